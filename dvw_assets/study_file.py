@@ -8,11 +8,12 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from dvw_assets.errors import UserError
-from dvw_assets.study import Imported, Mode, Model, Problems, Section, Study
+from dvw_assets.study import Answers, Imported, Mode, Model, Problems, Settings, Study
 
 MAX_STUDY_FILE_BYTES = 1_000_000
-_SECTIONS: dict[object, type[Section]] = {
+_SECTIONS: dict[object, type[Settings]] = {
     "problems": Problems,
+    "answers": Answers,
     "models": Model,
     "modes": Mode,
     "imported": Imported,

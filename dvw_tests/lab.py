@@ -15,10 +15,10 @@ import psutil
 import tomlkit
 from typer.testing import CliRunner
 
-from dvw_assets.assets.catalog import open_study
-from dvw_assets.assets.meter import Meter
-from dvw_assets.assets.pipeline import Pipeline
 from dvw_assets.cli import app
+from dvw_assets.pipeline.catalog import open_study
+from dvw_assets.pipeline.meter import Meter
+from dvw_assets.pipeline.pipeline import Pipeline
 from dvw_tests import REPOSITORY, scripted_engine
 
 

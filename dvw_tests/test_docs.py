@@ -12,8 +12,8 @@ import typer
 from markdown_it import MarkdownIt
 from typer.testing import CliRunner
 
-from dvw_assets.assets.catalog import BUILT_IN, TEMPLATE
 from dvw_assets.cli import app
+from dvw_assets.pipeline.catalog import BUILT_IN, TEMPLATE
 from dvw_assets.study_file import parse_study
 from dvw_tests import REPOSITORY
 from dvw_tests.synthetic import write_original_format

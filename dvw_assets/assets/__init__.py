@@ -1,1 +1,1 @@
-"""The assets: what each is made from, when it is stale, and how Dagster sees it."""
+"""How Dagster sees the pipeline: assets, partitions, checks, the sensor and the event log."""

@@ -17,9 +17,9 @@ from dagster._core.definitions.data_version import (
 from filelock import FileLock
 
 from dvw_assets.assets.events import asset_key, event_metadata, identifier, partition_key
-from dvw_assets.assets.graph import ASSETS
 from dvw_assets.assets.instance import mark_recorded
-from dvw_assets.assets.pipeline import Pipeline, Target
+from dvw_assets.pipeline.graph import ASSETS
+from dvw_assets.pipeline.pipeline import Pipeline, Target
 from dvw_assets.store.receipts import Receipt
 from dvw_assets.study import Partition
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import dagster as dg
 
-from dvw_assets.assets.checks import schemas_of
-from dvw_assets.assets.pipeline import Pipeline
+from dvw_assets.pipeline.checks import schemas_of
+from dvw_assets.pipeline.pipeline import Pipeline
 from dvw_assets.store.layout import safe_name
 from dvw_assets.store.receipts import Receipt
 from dvw_assets.study import Arm, Partition, Study

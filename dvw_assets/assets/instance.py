@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from dvw_assets.assets.pipeline import Pipeline
+from dvw_assets.pipeline.pipeline import Pipeline
 from dvw_assets.store.atomic import write_atomically
 from dvw_assets.store.layout import digest
 

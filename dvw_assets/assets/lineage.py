@@ -7,7 +7,7 @@ from filelock import FileLock
 
 from dvw_assets.assets.dead_runs import sign_of_life
 from dvw_assets.assets.event_log import missing_events
-from dvw_assets.assets.pipeline import Pipeline
+from dvw_assets.pipeline.pipeline import Pipeline
 
 _LEAVE_THE_TERMINAL_ALONE = {
     "compute_logs": {

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from dvw_assets.assets.catalog import open_study, study_names
 from dvw_assets.assets.instance import instance_home, is_recorded
-from dvw_assets.assets.pipeline import Pipeline
 from dvw_assets.errors import UserError
+from dvw_assets.pipeline.catalog import open_study, study_names
+from dvw_assets.pipeline.pipeline import Pipeline
 from dvw_assets.store.layout import StudyFolder
 
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import dagster as dg
 
-from dvw_assets.assets.catalog import open_study, register
 from dvw_assets.assets.dead_runs import sign_of_life
-from dvw_assets.assets.generate import Options, generate
-from dvw_assets.assets.meter import Meter
-from dvw_assets.assets.pipeline import Pipeline
 from dvw_assets.errors import UserError
+from dvw_assets.pipeline.catalog import open_study, register
+from dvw_assets.pipeline.generate import Options, generate
+from dvw_assets.pipeline.meter import Meter
+from dvw_assets.pipeline.pipeline import Pipeline
 from dvw_assets.study import Partition
 
 _LOG_EVERY_SECONDS = 10

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import dagster as dg
 
-from dvw_assets.assets.catalog import open_study, study_names
 from dvw_assets.assets.dead_runs import fail_dead_runs, sign_of_life
 from dvw_assets.assets.event_log import missing_events
 from dvw_assets.assets.instance import is_recorded
-from dvw_assets.assets.pipeline import Pipeline
 from dvw_assets.assets.resources import Studies, as_failure
 from dvw_assets.errors import UserError
+from dvw_assets.pipeline.catalog import open_study, study_names
+from dvw_assets.pipeline.pipeline import Pipeline
 from dvw_assets.store.layout import StudyFolder, digest
 
 

@@ -7,9 +7,6 @@ from pathlib import Path
 
 import dagster as dg
 
-from dvw_assets.assets import builders
-from dvw_assets.assets.catalog import open_study, study_names
-from dvw_assets.assets.checks import check_names, describe_check
 from dvw_assets.assets.events import (
     arm_key,
     asset_key,
@@ -18,11 +15,14 @@ from dvw_assets.assets.events import (
     identifier,
     partition_key,
 )
-from dvw_assets.assets.graph import ASSETS, Asset
-from dvw_assets.assets.pipeline import Pipeline
 from dvw_assets.assets.resources import Studies, as_failure
 from dvw_assets.assets.sensor import follow_files, refresh
 from dvw_assets.errors import UserError
+from dvw_assets.pipeline import builders
+from dvw_assets.pipeline.catalog import open_study, study_names
+from dvw_assets.pipeline.checks import check_names, describe_check
+from dvw_assets.pipeline.graph import ASSETS, Asset
+from dvw_assets.pipeline.pipeline import Pipeline
 from dvw_assets.study import Partition, Study
 
 

@@ -10,7 +10,21 @@ import typer
 from dvw_assets.cli.options import error_console
 from dvw_assets.errors import UserError
 
-_COMMANDS = ["run", "status", "ui", "init", "import_", "advise", "plan", "profile", "sync", "kaggle"]
+_COMMANDS = [
+    "run",
+    "status",
+    "ui",
+    "init",
+    "import_",
+    "grades",
+    "advise",
+    "solve",
+    "serve",
+    "plan",
+    "profile",
+    "sync",
+    "kaggle",
+]
 
 app = typer.Typer(
     help="Depth versus width: how a small model should spend a fixed token budget.",

@@ -18,7 +18,7 @@ from dvw_assets.errors import UserError
 if TYPE_CHECKING:
     import polars as pl
 
-    from dvw_assets.assets.catalog import Project
+    from dvw_assets.pipeline.catalog import Project
 
 _MOST = 10**12
 _PER_ARM = ("model", "mode", "goal", "budget", "problems", "rank", "delta", "baseline")
@@ -56,8 +56,8 @@ def advise(
         raise UserError(f"--seconds {seconds:g}: give the time for one problem, such as 30.")
     if not 0 <= tolerance <= 100:
         raise UserError(f"--tolerance {tolerance:g}: give points of accuracy, from 0 to 100.")
-    from dvw_assets.analysis.advice import advice_by_time, advice_by_tokens
-    from dvw_assets.assets.catalog import open_study
+    from dvw_assets.advice import advice_by_time, advice_by_tokens
+    from dvw_assets.pipeline.catalog import open_study
 
     project = open_study(study, data)
     graded = stored_answers(project)
@@ -85,7 +85,7 @@ def stored_answers(project: "Project") -> "pl.DataFrame":
     """The graded chains. A study that has none is left untouched."""
     import polars as pl
 
-    from dvw_assets.assets.pipeline import Pipeline
+    from dvw_assets.pipeline.pipeline import Pipeline
 
     return (
         Pipeline(project, error_console.print).graded() if project.folder.traces.is_dir() else pl.DataFrame()

@@ -21,7 +21,7 @@ def import_(
     Reads the original study's records, a table with one row per chain, and the sample files of
     lm-evaluation-harness, lighteval and NeMo-Skills.
     """
-    from dvw_assets.assets.importing import import_study
+    from dvw_assets.pipeline.importing import import_study
 
     study, folder, problems, chains = import_study(path, name, data, model, mode)
     assert study.imported

@@ -16,7 +16,7 @@ def init(
     data: DataOption = DEFAULT_DATA,
 ) -> None:
     """Write a commented study file to edit."""
-    from dvw_assets.assets.catalog import TEMPLATE, find_study_file, rebased, require_new_name
+    from dvw_assets.pipeline.catalog import TEMPLATE, find_study_file, rebased, require_new_name
     from dvw_assets.store.atomic import write_atomically
     from dvw_assets.store.layout import StudyFolder
     from dvw_assets.study_file import parse_study, read_study_text

@@ -30,14 +30,14 @@ def kaggle(
     data: DataOption = DEFAULT_DATA,
 ) -> None:
     """Write a Kaggle notebook that generates what a study lacks and pushes it to your git remote."""
-    from dvw_assets.assets.catalog import open_study, register
-    from dvw_assets.assets.problem_subset import ensure_problems
     from dvw_assets.cli.notebook.build import Notebook
     from dvw_assets.cli.notebook.origins import clone_url, dvw_url
     from dvw_assets.cli.selection import select_partitions
+    from dvw_assets.pipeline.catalog import open_study, register
+    from dvw_assets.pipeline.problem_subset import ensure_problems
     from dvw_assets.sources import local_source
     from dvw_assets.store.atomic import write_atomically
-    from dvw_assets.store.git_checkout import Checkout
+    from dvw_assets.sync.checkout import Checkout
 
     if not re.fullmatch(r"[\w.-]+", user):
         raise UserError("Give your Kaggle user name, as in your profile's address, with --user NAME.")

@@ -10,8 +10,8 @@ from dvw_assets.cli.options import DEFAULT_DATA, DEFAULT_STUDY, DataOption, Json
 from dvw_assets.errors import UserError
 
 if TYPE_CHECKING:
-    from dvw_assets.analysis.advice.plan import ArmPlan, Design
-    from dvw_assets.assets.catalog import Project
+    from dvw_assets.pipeline.catalog import Project
+    from dvw_assets.planning.plan import ArmPlan, Design
 
 _SPEEDS = {
     "option": "as given",
@@ -46,8 +46,8 @@ def plan(
     for option, value in {"--tokens-per-second": tokens_per_second, "--session-hours": session_hours}.items():
         if value is not None and not 1e-6 < value < 1e12:
             raise UserError(f"{option} {value:g}: give a number above zero.")
-    from dvw_assets.analysis.advice.plan import Planner, pilot_chains
-    from dvw_assets.assets.catalog import open_study
+    from dvw_assets.pipeline.catalog import open_study
+    from dvw_assets.planning.plan import Planner, pilot_chains
     from dvw_assets.study import UNKNOWN_CAP
 
     project = open_study(study, data)
@@ -88,7 +88,7 @@ def plan(
 
 
 def _count_problems(project: "Project") -> int:
-    from dvw_assets.assets.problem_subset import current_problems, stored_problems
+    from dvw_assets.pipeline.problem_subset import current_problems, stored_problems
 
     chosen = project.study.problems
     if chosen.per_level and chosen.levels and stored_problems(project) is None:
@@ -125,7 +125,7 @@ def _print_design(design: "Design", session_hours: float) -> None:
 
 
 def _comparison(designs: "list[Design]", problems: int) -> list[str]:
-    from dvw_assets.analysis.advice.plan import widening
+    from dvw_assets.planning.plan import widening
 
     if len(designs) == 1:
         return ["\nNo taper saves tokens here without widening intervals by over a tenth."]

@@ -32,14 +32,14 @@ def profile(
     data: DataOption = DEFAULT_DATA,
 ) -> None:
     """Measure how fast the engine decodes, by number and length of chains, for `dvw advise --seconds`."""
-    from dvw_assets.assets.catalog import open_study, register
     from dvw_assets.cli.selection import select_partitions
     from dvw_assets.engines.choice import require_extra
+    from dvw_assets.pipeline.catalog import open_study, register
 
     project = open_study(study, data)
     names = dict.fromkeys(each.model for each in select_partitions(project.study, model, None, None))
     require_extra("transformers", "transformers")
-    from dvw_assets.assets.profiling import profile_model
+    from dvw_assets.pipeline.profiling import profile_model
 
     if not project.folder.study_file.exists():
         register(project)

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from rich.progress import BarColumn, Progress, TextColumn
 
-from dvw_assets.assets.meter import Meter
 from dvw_assets.cli.options import console
+from dvw_assets.pipeline.meter import Meter
 
 _LOG_EVERY_SECONDS = 30
 

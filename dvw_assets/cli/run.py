@@ -44,19 +44,19 @@ def run(
 ) -> None:
     """Generate what is missing, rebuild what is stale, and print the result."""
     deadline = time.monotonic() + _seconds(time_limit)
-    from dvw_assets.assets.catalog import find_study_file, open_study, register
-    from dvw_assets.assets.generate import Options, generate
-    from dvw_assets.assets.pipeline import Pipeline
     from dvw_assets.assets.refresh import refresh
     from dvw_assets.cli.progress import ProgressBar
     from dvw_assets.cli.selection import select_partitions
     from dvw_assets.cli.summary import print_summary
+    from dvw_assets.pipeline.catalog import find_study_file, open_study, register
+    from dvw_assets.pipeline.generate import Options, generate
+    from dvw_assets.pipeline.pipeline import Pipeline
     from dvw_assets.store.layout import StudyFolder
 
     syncing = None
     with ExitStack() as stack:
         if sync:  # first, since the remote may have a newer study
-            from dvw_assets.store.sync import BackgroundSync
+            from dvw_assets.sync.background import BackgroundSync
 
             folder = StudyFolder(data.absolute() / find_study_file(study, data)[0])
             syncing = stack.enter_context(BackgroundSync(folder, console.print))

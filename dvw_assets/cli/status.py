@@ -12,8 +12,8 @@ def status(
     from rich import box
     from rich.table import Table
 
-    from dvw_assets.assets.catalog import open_study
-    from dvw_assets.assets.status import study_status
+    from dvw_assets.pipeline.catalog import open_study
+    from dvw_assets.pipeline.status import study_status
 
     found = study_status(open_study(study, data))
     if as_json:

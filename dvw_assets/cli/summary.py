@@ -6,8 +6,8 @@ import polars as pl
 from rich import box
 from rich.table import Column, Table
 
-from dvw_assets.assets.pipeline import Pipeline
 from dvw_assets.cli.options import console
+from dvw_assets.pipeline.pipeline import Pipeline
 from dvw_assets.study import UNKNOWN_CAP
 
 

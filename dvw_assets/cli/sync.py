@@ -22,12 +22,12 @@ def sync(
 
     Commits nothing else. Over HTTPS, put a token that may write in DVW_GIT_TOKEN.
     """
-    from dvw_assets.assets.catalog import open_study, register
-    from dvw_assets.store.git import GitError
-    from dvw_assets.store.git_checkout import Checkout
+    from dvw_assets.pipeline.catalog import open_study, register
     from dvw_assets.store.layout import StudyFolder
-    from dvw_assets.store.sync import explain_failure
-    from dvw_assets.store.sync_round import Syncer, list_studies
+    from dvw_assets.sync.background import explain_failure
+    from dvw_assets.sync.checkout import Checkout
+    from dvw_assets.sync.git import GitError
+    from dvw_assets.sync.round import Syncer, list_studies
 
     checkout = Checkout(data)
     try:
@@ -60,8 +60,8 @@ def sync(
 
 
 def _show_in_dagster(names: list[str], data: Path) -> None:
-    from dvw_assets.assets.catalog import open_study, register
     from dvw_assets.assets.refresh import refresh_all
+    from dvw_assets.pipeline.catalog import open_study, register
 
     try:
         for name in names:

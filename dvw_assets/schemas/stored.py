@@ -11,7 +11,7 @@ EXCERPT_CHARACTERS = 160
 SURPRISAL_STEPS_PER_NAT = 16
 TAIL_TOKENS = 64
 
-# The fields are described in schemas.pipeline.FORCED_ANSWERS.
+# The fields are described in schemas.answers.FORCED_ANSWERS.
 CUT = pl.Struct(
     {
         "cap": pl.Int32,

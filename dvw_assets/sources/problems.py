@@ -11,7 +11,7 @@ import polars as pl
 
 from dvw_assets.errors import UserError
 from dvw_assets.schemas.columns import conform
-from dvw_assets.schemas.pipeline import PROBLEM_SUBSET
+from dvw_assets.schemas.problems import PROBLEM_SUBSET
 from dvw_assets.sources import columns
 from dvw_assets.sources.choices import (
     CHOICES_NAMES,

@@ -5,7 +5,7 @@ from math import exp
 
 from scipy.stats import beta
 
-from dvw_assets.analysis.advice.allocations import OneByOne
+from dvw_assets.advice.allocations import OneByOne
 
 
 class Running:

@@ -4,9 +4,9 @@ import random
 
 import polars as pl
 
-from dvw_assets.analysis.advice.chains import arm_chains
+from dvw_assets.advice.chains import arm_chains
+from dvw_assets.schemas.answers import ANSWER_CLUSTERS
 from dvw_assets.schemas.columns import conform, dtypes
-from dvw_assets.schemas.pipeline import ANSWER_CLUSTERS
 from dvw_assets.schemas.profile import PROFILE
 from dvw_assets.study import Study
 

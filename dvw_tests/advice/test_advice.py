@@ -3,9 +3,9 @@ import polars as pl
 import pytest
 
 from dvw_assets import maj_at_n
-from dvw_assets.analysis.advice import advice_by_tokens, advice_tables, choice
-from dvw_assets.analysis.advice.allocations import SideBySide
-from dvw_assets.analysis.advice.splits import score_splits, vote_ceiling
+from dvw_assets.advice import advice_by_tokens, advice_tables, choice
+from dvw_assets.advice.allocations import SideBySide
+from dvw_assets.advice.splits import score_splits, vote_ceiling
 from dvw_assets.errors import UserError
 from dvw_assets.report.advice import SECTIONS
 from dvw_assets.report.advice_words import arm_sentences, arm_to_use

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from dvw_assets import maj_at_n
-from dvw_assets.analysis.advice.plan import Planner, pilot_chains, taper_to
+from dvw_assets.planning.plan import Planner, pilot_chains, taper_to
 from dvw_assets.stats import bootstrap_means
 from dvw_tests.advice.made_up import graded_of, profile_of, study_of
 

@@ -5,12 +5,12 @@ import polars as pl
 import pytest
 from scipy.stats import beta
 
-from dvw_assets.analysis.advice import rules
-from dvw_assets.analysis.advice.allocations import Budget, Draws, OneByOne, SideBySide
-from dvw_assets.analysis.advice.candidates import Candidates
-from dvw_assets.analysis.advice.catalogue import adaptive_strategies
-from dvw_assets.analysis.advice.replay import play_blocks, replay
-from dvw_assets.analysis.advice.strategy import Strategy
+from dvw_assets.advice import rules
+from dvw_assets.advice.allocations import Budget, Draws, OneByOne, SideBySide
+from dvw_assets.advice.candidates import Candidates
+from dvw_assets.advice.catalogue import adaptive_strategies
+from dvw_assets.advice.replay import play_blocks, replay
+from dvw_assets.advice.strategy import Strategy
 from dvw_tests.advice import live
 from dvw_tests.advice.made_up import chains_of, graded_of, study_of
 

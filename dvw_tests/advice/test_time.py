@@ -2,11 +2,11 @@ import numpy as np
 import polars as pl
 import pytest
 
-from dvw_assets.analysis.advice import advice_by_time, predict_seconds
-from dvw_assets.analysis.advice.allocations import Budget, OneByOne, SideBySide
-from dvw_assets.analysis.advice.catalogue import adaptive_strategies, fixed_splits
-from dvw_assets.analysis.advice.meters import TimeMeter
-from dvw_assets.analysis.advice.strategy import Strategy
+from dvw_assets.advice import advice_by_time, predict_seconds
+from dvw_assets.advice.allocations import Budget, OneByOne, SideBySide
+from dvw_assets.advice.catalogue import adaptive_strategies, fixed_splits
+from dvw_assets.advice.meters import TimeMeter
+from dvw_assets.advice.strategy import Strategy
 from dvw_assets.errors import UserError
 from dvw_tests.advice.made_up import chains_of, graded_of, profile_of, study_of
 from dvw_tests.advice.test_replay import in_stored_order

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
+from dvw_assets.schemas.answers import ANSWER_CLUSTERS
 from dvw_assets.schemas.columns import conform
-from dvw_assets.schemas.pipeline import ANSWER_CLUSTERS
 from dvw_assets.study import UNKNOWN_CAP, Study
 
 WORDS = ("so then wait let me check the sum of both roots is equal to hence we get maybe 12 7 x y").split()  # noqa: SIM905

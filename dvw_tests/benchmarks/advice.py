@@ -14,15 +14,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from dvw_assets.analysis.advice import advice_by_tokens, advice_tables, choice
-from dvw_assets.analysis.advice.advise import judge, verdicts
-from dvw_assets.analysis.advice.allocations import Budget, SideBySide
-from dvw_assets.analysis.advice.candidates import Candidates
-from dvw_assets.analysis.advice.chains import arm_chains
-from dvw_assets.analysis.advice.plan import Planner, widening
-from dvw_assets.analysis.advice.strategy import Strategy
-from dvw_assets.assets.catalog import open_study
-from dvw_assets.assets.pipeline import Pipeline
+from dvw_assets.advice import advice_by_tokens, advice_tables, choice
+from dvw_assets.advice.advise import judge, verdicts
+from dvw_assets.advice.allocations import Budget, SideBySide
+from dvw_assets.advice.candidates import Candidates
+from dvw_assets.advice.chains import arm_chains
+from dvw_assets.advice.strategy import Strategy
+from dvw_assets.pipeline.catalog import open_study
+from dvw_assets.pipeline.pipeline import Pipeline
+from dvw_assets.planning.plan import Planner, widening
 from dvw_tests import SHARED_DATA
 
 BUDGETS = [500, 2000, 8000, 16_000, 32_000, 64_000, 128_000, 256_000, 512_000, 1_024_000, 2_048_000]

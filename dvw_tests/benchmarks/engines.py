@@ -22,7 +22,7 @@ import polars as pl
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from dvw_assets.analysis.advice.meters import predict_seconds
+from dvw_assets.advice.meters import predict_seconds
 from dvw_assets.engines.choice import open_engine
 from dvw_assets.engines.protocol import EngineSpec, Request
 from dvw_assets.engines.transformers.device import best_device

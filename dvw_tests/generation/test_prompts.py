@@ -3,9 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-from dvw_assets.assets.catalog import open_study
 from dvw_assets.errors import UserError
 from dvw_assets.generation.prompts import Prompter
+from dvw_assets.pipeline.catalog import open_study
 from dvw_assets.study import Arm, Mode
 
 ARM = Arm("tiny", "mode")

@@ -3,8 +3,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from dvw_assets.assets.generate import Options, generate
 from dvw_assets.generation import hosts
+from dvw_assets.pipeline.generate import Options, generate
 from dvw_tests import scripted_engine
 from dvw_tests.lab import Lab, Silent
 

@@ -8,11 +8,11 @@ import pytest
 from dagster._core.definitions.data_version import CachingStaleStatusResolver, StaleStatus
 from dagster._core.loader import LoadingContextForTest
 
-from dvw_assets.assets.catalog import open_study
-from dvw_assets.assets.graph import ASSETS
 from dvw_assets.assets.lineage import record
 from dvw_assets.assets.wiring import build_defs
 from dvw_assets.errors import UserError
+from dvw_assets.pipeline.catalog import open_study
+from dvw_assets.pipeline.graph import ASSETS
 from dvw_tests import scripted_engine
 
 RUN = ("run", "small", "--engine", scripted_engine.NAME)
@@ -116,8 +116,8 @@ def test_the_original_study_has_20_partitions_and_the_published_subset(tmp_path,
     graph = build_defs(tmp_path).resolve_asset_graph()
     traces = graph.get(dg.AssetKey(["qwen3_math500", "raw_traces"]))
     assert len(traces.partitions_def.get_partition_keys()) == 20
-    from dvw_assets.assets.catalog import register
-    from dvw_assets.assets.pipeline import Pipeline
+    from dvw_assets.pipeline.catalog import register
+    from dvw_assets.pipeline.pipeline import Pipeline
 
     register(open_study("qwen3_math500", tmp_path, shared / "problems/math500_test.jsonl"))
     problems = Pipeline(open_study("qwen3_math500", tmp_path)).problems()

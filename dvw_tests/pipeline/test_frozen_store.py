@@ -9,9 +9,9 @@ import httpx
 import polars as pl
 import pytest
 
-from dvw_assets.assets.catalog import open_study
-from dvw_assets.assets.pipeline import Pipeline
 from dvw_assets.errors import UserError
+from dvw_assets.pipeline.catalog import open_study
+from dvw_assets.pipeline.pipeline import Pipeline
 from dvw_assets.store.trace_files import parse_trace_file, write_trace_file
 from dvw_tests import REPOSITORY
 from dvw_tests.lab import serving

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dvw_assets.assets.catalog import BUILT_IN, TEMPLATE, open_study, register
-from dvw_assets.assets.pipeline import Pipeline
 from dvw_assets.errors import UserError
+from dvw_assets.pipeline.catalog import BUILT_IN, TEMPLATE, open_study, register
+from dvw_assets.pipeline.pipeline import Pipeline
 from dvw_assets.store.layout import safe_name
 from dvw_assets.store.trace_files import parse_trace_file, problem_key
 from dvw_assets.study_file import parse_study

@@ -12,8 +12,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
 from playwright.sync_api import expect, sync_playwright
 
+from dvw_assets.advice import advice_tables
 from dvw_assets.analysis import analyse, score_votes
-from dvw_assets.analysis.advice import advice_tables
 from dvw_assets.report import draw_figures, explorer, headline, render_report
 from dvw_assets.report.canvas import STYLE, canvas, double_positions
 from dvw_assets.report.contents import sections_for

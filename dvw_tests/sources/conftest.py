@@ -3,9 +3,10 @@ from typing import NamedTuple
 import polars as pl
 import pytest
 
-from dvw_assets.assets.importing import import_study
+from dvw_assets.pipeline.importing import import_study
+from dvw_assets.schemas.answers import FORCED_ANSWERS
 from dvw_assets.schemas.columns import conform
-from dvw_assets.schemas.pipeline import FORCED_ANSWERS, PROBLEM_SUBSET
+from dvw_assets.schemas.problems import PROBLEM_SUBSET
 from dvw_assets.store.trace_files import list_trace_files, problem_key
 from dvw_assets.store.traces import read_traces
 from dvw_assets.study import Study

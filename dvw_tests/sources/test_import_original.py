@@ -4,9 +4,9 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from dvw_assets.assets.importing import import_study
 from dvw_assets.cli import app
 from dvw_assets.errors import UserError
+from dvw_assets.pipeline.importing import import_study
 from dvw_tests.synthetic import write_original_format
 
 TEXT = "<think>" + "a" * 285 + "</think>" + "b" * 91 + r"\boxed{4}"  # 400 characters

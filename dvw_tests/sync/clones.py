@@ -5,11 +5,11 @@ import subprocess
 
 import polars as pl
 
-from dvw_assets.store.git_checkout import Checkout
 from dvw_assets.store.layout import StudyFolder
-from dvw_assets.store.sync_round import Syncer
 from dvw_assets.store.trace_files import write_trace_file
 from dvw_assets.study import Partition
+from dvw_assets.sync.checkout import Checkout
+from dvw_assets.sync.round import Syncer
 
 PARTITION = Partition("model", "plain", 1)
 STUDY = """samples = 4

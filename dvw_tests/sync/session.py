@@ -7,8 +7,8 @@ import sys
 import time
 from pathlib import Path
 
-from dvw_assets.store.sync import BackgroundSync
 from dvw_assets.store.trace_files import list_trace_files
+from dvw_assets.sync.background import BackgroundSync
 from dvw_tests.sync.clones import PARTITION, Clone
 
 if __name__ == "__main__":

@@ -11,8 +11,8 @@ import psutil
 import pytest
 
 from dvw_assets.errors import UserError
-from dvw_assets.store import sync as sync_module
-from dvw_assets.store.sync import BackgroundSync
+from dvw_assets.sync import background as sync_module
+from dvw_assets.sync.background import BackgroundSync
 from dvw_tests.sync.clones import git, remote_files
 from dvw_tests.sync.http_remote import HttpRemote
 
@@ -129,7 +129,7 @@ def test_kills_lose_nothing_and_leave_no_lock(remote, server, http_clone):
 
 
 def test_a_lock_left_by_a_dead_machine_is_cleared(remote, clone, monkeypatch):
-    monkeypatch.setattr("dvw_assets.store.git_checkout._LOCK_GRACE_SECONDS", 0)
+    monkeypatch.setattr("dvw_assets.sync.checkout._LOCK_GRACE_SECONDS", 0)
     here = clone("here")
     here.write(".git/dvw/locking", "index")
     here.write(".git/index.lock", "")

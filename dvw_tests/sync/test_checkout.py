@@ -1,7 +1,7 @@
 import pytest
 
 from dvw_assets.errors import UserError
-from dvw_assets.store.git_checkout import Checkout
+from dvw_assets.sync.checkout import Checkout
 from dvw_tests.sync.clones import Clone, git, remote_files
 
 

@@ -1,8 +1,8 @@
 import pytest
 
 from dvw_assets.errors import UserError
-from dvw_assets.store import sync_traces
 from dvw_assets.store.trace_files import set_aside
+from dvw_assets.sync import traces as sync_traces
 from dvw_tests.sync.clones import STUDY, remote_files
 
 

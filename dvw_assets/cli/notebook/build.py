@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from dvw_assets.store.atomic import write_atomically
-from dvw_assets.store.git import TOKEN_HELPER
 from dvw_assets.store.layout import digest
+from dvw_assets.sync.git import TOKEN_HELPER
 
 NOTEBOOK_FILE = "notebook.ipynb"
 METADATA_FILE = "kernel-metadata.json"

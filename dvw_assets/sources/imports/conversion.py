@@ -8,8 +8,8 @@ from typing import IO, Any, NamedTuple
 import polars as pl
 
 from dvw_assets.errors import UserError
+from dvw_assets.schemas.answers import FORCED_ANSWERS, RAW_TRACES
 from dvw_assets.schemas.columns import conform, dtypes
-from dvw_assets.schemas.pipeline import FORCED_ANSWERS, RAW_TRACES
 from dvw_assets.schemas.stored import CUT
 from dvw_assets.sources.imports import described
 from dvw_assets.sources.imports.collection import Collection, Pool

@@ -18,7 +18,7 @@ _ANNOUNCED_ANSWER_CHARACTERS = 200
 
 
 class Cut(NamedTuple):
-    """The fields are described in schemas.pipeline.FORCED_ANSWERS."""
+    """The fields are described in schemas.answers.FORCED_ANSWERS."""
 
     cap: int
     tokens: int | None

@@ -1,6 +1,0 @@
-"""The best way to spend a budget, found by replaying stored chains. The method is in docs/advice.md."""
-
-from dvw_assets.analysis.advice.meters import predict_seconds
-from dvw_assets.analysis.advice.tables import advice_by_time, advice_by_tokens, advice_tables
-
-__all__ = ["advice_by_time", "advice_by_tokens", "advice_tables", "predict_seconds"]

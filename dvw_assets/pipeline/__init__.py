@@ -1,0 +1,1 @@
+"""The stages as data: what is stale, and building, generating and importing. It knows no Dagster."""

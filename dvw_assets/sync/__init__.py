@@ -1,0 +1,1 @@
+"""Sharing a study through a git remote."""
