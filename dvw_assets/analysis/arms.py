@@ -19,10 +19,10 @@ from dvw_assets.analysis.evidence import (
     stack,
     unpaired_difference,
 )
-from dvw_assets.analysis.splits import Split, main_splits
+from dvw_assets.analysis.splits import main_splits
 from dvw_assets.stats import DIFFERENCE
 from dvw_assets.stats.votes import Floats
-from dvw_assets.study import Arm, Study
+from dvw_assets.study import Arm, Split, Study
 
 DRIVERS_PER_GAP = 10
 # In a larger group each arm is compared with the first alone, or the pairs would grow as its square.

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from dvw_assets.analysis.splits import Split
 from dvw_assets.stats import (
     ACCURACY,
     ALPHA,
@@ -18,7 +17,7 @@ from dvw_assets.stats import (
     p_values,
 )
 from dvw_assets.stats.votes import Floats
-from dvw_assets.study import Arm, Study
+from dvw_assets.study import Arm, Split, Study
 
 ARM = ["model", "mode"]
 CELL = [*ARM, "n", "cap"]

@@ -1,16 +1,9 @@
 """Which splits of which budgets a study compares."""
 
-from typing import NamedTuple
-
-from dvw_assets.study import UNKNOWN_CAP, Study
+from dvw_assets.study import UNKNOWN_CAP, Split, Study
 
 # Two chains agree or tie, so a vote can outnumber a wrong answer only from three on.
 SMALLEST_VOTE = 3
-
-
-class Split(NamedTuple):
-    n: int
-    cap: int
 
 
 def splits_of(study: Study, budget: int) -> list[Split]:

@@ -2,7 +2,6 @@
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from dvw_assets.analysis.evidence import (
     ARM,
@@ -15,7 +14,7 @@ from dvw_assets.analysis.evidence import (
     stack,
 )
 from dvw_assets.analysis.splits import SMALLEST_VOTE
-from dvw_assets.stats.votes import Floats
+from dvw_assets.stats import pareto_front
 
 
 def coverage(evidence: Evidence) -> pl.DataFrame:
@@ -70,7 +69,7 @@ def front(evidence: Evidence) -> pl.DataFrame:
     everyone = np.all([~np.isnan(scores.maj[:, 0]) for scores in costed.values()], axis=0)
     tables, shared_maj, shared_tokens = [], [], []
     for arm, (splits, maj, tokens) in costed.items():
-        kept = np.flatnonzero(_unmatched(mean_of(tokens), mean_of(maj)))
+        kept = np.flatnonzero(pareto_front(mean_of(tokens), mean_of(maj)))
         means = evidence.resample(maj[:, kept])
         tables.append(
             pl.DataFrame(labels(arm, [splits[column] for column in kept])).with_columns(
@@ -79,13 +78,4 @@ def front(evidence: Evidence) -> pl.DataFrame:
         )
         shared_maj.append(mean_of(maj[everyone][:, kept]))
         shared_tokens.append(mean_of(tokens[everyone][:, kept]))
-    return stack(tables).with_columns(overall=_unmatched(np.concat(shared_tokens), np.concat(shared_maj)))
-
-
-def _unmatched(tokens: Floats, accuracy: Floats) -> NDArray[np.bool_]:
-    """The Pareto front: choices more accurate than every cheaper one."""
-    order = np.lexsort((-accuracy, tokens))
-    best_cheaper = np.maximum.accumulate(np.concat([[-1.0], accuracy[order][:-1]]))
-    on_front = np.zeros(len(order), dtype=bool)
-    on_front[order] = (accuracy[order] > best_cheaper + 1e-9) & ~np.isnan(tokens[order])
-    return on_front
+    return stack(tables).with_columns(overall=pareto_front(np.concat(shared_tokens), np.concat(shared_maj)))

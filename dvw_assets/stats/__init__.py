@@ -2,6 +2,7 @@
 
 from dvw_assets.stats.bootstrap import ACCURACY, DIFFERENCE, RESAMPLES, Resampled, bootstrap_means
 from dvw_assets.stats.comparisons import ALPHA, Best, best_of, chance_of_best, familywise_p_values, p_values
+from dvw_assets.stats.front import pareto_front
 from dvw_assets.stats.votes import exact_majority, exact_pass, maj_at_n
 
 __all__ = [
@@ -19,4 +20,5 @@ __all__ = [
     "familywise_p_values",
     "maj_at_n",
     "p_values",
+    "pareto_front",
 ]

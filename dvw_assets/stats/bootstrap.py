@@ -17,7 +17,7 @@ DIFFERENCE = (-1.0, 1.0)
 SMALLEST_STRATUM = 5
 # Part of a problem at each bound stands for the kinds that the sample missed, as in Jeffreys' interval.
 # This much gives the rule of three: what none of n problems shows may still have a share of 3/n.
-_PHANTOM_PROBLEMS = 0.7
+_UNSEEN_PROBLEMS = 0.7
 
 
 @dataclass(frozen=True)
@@ -53,13 +53,14 @@ def bootstrap_means(
     weights: ArrayLike | None = None,
     seed: int = 0,
     resamples: int = RESAMPLES,
+    widening: float = 1.0,
 ) -> Resampled:
     """The mean of each column of (problems, columns) `values`, and its value in each resample.
 
     NaN marks a problem that a column lacks. Columns with the same problems get the same resamples, in
     every call. For a paired contrast, pass per-problem differences and `DIFFERENCE`. `bounds` is the
     range of one problem's value, or None if it has none. `weights`, shaped as `values`, makes each
-    mean a ratio of sums.
+    mean a ratio of sums. `widening` spreads the resamples, for a study that may have stopped on its data.
     """
     table = np.asarray(values, dtype=np.float64)
     strata = np.asarray(levels)
@@ -76,6 +77,9 @@ def bootstrap_means(
         estimate[columns], draws[columns] = _resample(
             table[block].T, None if sizes is None else sizes[block].T, strata[rows], bounds, seed, resamples
         )
+    if widening != 1:
+        centre = estimate[:, None]
+        draws = np.clip(centre + widening * (draws - centre), *(bounds or (-np.inf, np.inf)))
     return Resampled(estimate, draws, present.sum(axis=0))
 
 
@@ -107,7 +111,7 @@ def _resample(
         estimate, above, below = np.average(values, 1, weights), totals(values * weights), totals(weights)
         typical = np.average(weights, 1, weights)[:, None]
     if bounds is not None:
-        at_low, at_high = _generator(seed, 0, *names.tolist()).gamma(_PHANTOM_PROBLEMS, size=(2, resamples))
+        at_low, at_high = _generator(seed, 0, *names.tolist()).gamma(_UNSEEN_PROBLEMS, size=(2, resamples))
         above = above + typical * (at_low * bounds[0] + at_high * bounds[1])
         below = below + typical * (at_low + at_high)
     return estimate, above / below

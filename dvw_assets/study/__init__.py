@@ -2,7 +2,7 @@
 
 from dvw_assets.study.answers import Answers
 from dvw_assets.study.arms import BOX_INSTRUCTION, CAP_PLACEHOLDER, Arm, Mode, Model, Partition
-from dvw_assets.study.design import MAX_CAP, MAX_CAPS, MAX_SAMPLES, UNKNOWN_CAP, Study
+from dvw_assets.study.design import MAX_CAP, MAX_CAPS, MAX_SAMPLES, UNKNOWN_CAP, Split, Study
 from dvw_assets.study.fields import Settings
 from dvw_assets.study.problems import Imported, Problems
 
@@ -21,5 +21,6 @@ __all__ = [
     "Partition",
     "Problems",
     "Settings",
+    "Split",
     "Study",
 ]

@@ -1,7 +1,7 @@
 """A whole study: its arms, problems, caps and samples."""
 
 from collections.abc import Iterable
-from typing import Annotated, Self
+from typing import Annotated, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
@@ -20,6 +20,13 @@ _MATH_DIFFICULTIES = {"easy": [1, 2], "medium": [3], "hard": [4, 5]}
 SampleCount = Annotated[int, Field(ge=1, le=MAX_SAMPLES)]
 
 
+class Split(NamedTuple):
+    """So many chains of one cap."""
+
+    n: int
+    cap: int
+
+
 class Study(Settings):
     name: Name
     problems: Problems
@@ -32,6 +39,9 @@ class Study(Settings):
     taper: dict[int, SampleCount] = {}
     budget: Annotated[int, Field(ge=1)] | None = None
     difficulty: dict[Name, Ascending] = {}
+    until_decided: bool = False
+    # In points. An arm also stops once its best vote and one chain are shown to be this close.
+    margin: Annotated[float, Field(ge=0, le=50)] = 5.0
     seed: int = 0
     forcing_tokens: Annotated[int, Field(ge=1, le=1024)] = 24
     confidence: bool = True
