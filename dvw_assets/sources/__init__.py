@@ -1,8 +1,9 @@
 """Problem sets and imported chains in, tables out. See docs/problems.md and docs/importing.md."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
+from dvw_assets.errors import UserError
 from dvw_assets.study import Problems
 
 if TYPE_CHECKING:
@@ -10,6 +11,20 @@ if TYPE_CHECKING:
 
 STARTER = "starter"
 _STARTER_FILE = Path(__file__).parents[1] / "studies" / "starter_problems.jsonl"
+
+
+class ProblemSet(NamedTuple):
+    table: "pl.DataFrame"
+    account: str  # what was read, what was ignored, and the first question; it holds no path
+
+
+def read_problem_set(spec: Problems, study_file: Path) -> ProblemSet:
+    """The study's problems as a PROBLEM_SUBSET table. A relative `spec.source` starts beside its file."""
+    try:
+        table = load_problems(spec, study_file.parent)
+    except UserError as error:
+        raise UserError(f"{error}\nThe [problems] section is in {study_file}.") from error
+    return ProblemSet(table, f"The first question: {table['question'][0]}")
 
 
 def local_source(spec: Problems, base: Path) -> Path | None:

@@ -40,6 +40,9 @@ class Problem(NamedTuple):
     problem_id: str
     question: str | None
     gold: str
+    options: list[str] | None = None
+    aliases: list[str] | None = None
+    subject: str | None = None
 
 
 def problem_table(problems: Sequence[Problem]) -> pl.DataFrame:
@@ -75,7 +78,7 @@ def read_problems(paths: Sequence[Path], spec: Problems) -> pl.DataFrame:
     if choices:
         letters = gold_letters([problem.gold for problem in problems], choices, list(places.values()))
         problems = [
-            problem._replace(question=listed.after(problem.question or ""), gold=letter)
+            problem._replace(question=listed.after(problem.question or ""), gold=letter, options=listed.texts)
             for problem, listed, letter in zip(problems, choices, letters, strict=True)
         ]
     if keys["id"]:

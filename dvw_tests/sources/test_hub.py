@@ -55,7 +55,7 @@ def configs(names, splits):
 
 
 def load(source="owner/set", **fields):
-    return load_problems(Problems(source=source, **fields), Path("nowhere"))
+    return load_problems(Problems(source=source, **fields), Path("nowhere"))[:, :4]
 
 
 def test_math500_layout_gives_the_published_subset(hub, shared):

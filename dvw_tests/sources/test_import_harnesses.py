@@ -39,7 +39,7 @@ def test_lm_eval_repeats_count_once_whatever_the_filters(tmp_path, imported):
     stored = imported(tmp_path)
     assert stored.study.arms == [("a", "temperature-0.7"), ("b", "greedy")]
     assert stored.cuts["answer"].to_list() == ["18", "18", "9"] * 2
-    assert stored.problems.rows() == [(1, "gsm8k/0", "Q: ?", "18")]
+    assert stored.problems[:, :4].rows() == [(1, "gsm8k/0", "Q: ?", "18")]
     assert "another filter, skipped: 2" in stored.notes
 
 

@@ -27,7 +27,7 @@ IMPLIED_NUMBERS = {"%": "100", "average": "3", "half": "2", "squared": "2", "squ
 def load(tmp_path):
     def load(content, name="set.csv", **fields):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return load_problems(Problems(source=name, **fields), tmp_path)
+        return load_problems(Problems(source=name, **fields), tmp_path)[:, :4]
 
     return load
 
@@ -62,7 +62,7 @@ def test_starter_golds_follow_from_the_numbers_in_their_questions():
     problems = load_problems(spec, Path("anywhere"))
     assert Counter(problems["level"]) == {1: 12, 2: 12, 3: 12}
     working = dict(pl.read_ndjson(local_source(spec, Path())).select("id", "working").rows())
-    for _, problem_id, question, gold in problems.rows():
+    for _, problem_id, question, gold, *_ in problems.rows():
         assert eval(working[problem_id]) == pytest.approx(int(gold))
         implied = {number for word, number in IMPLIED_NUMBERS.items() if word in question}
         assert set(NUMBER.findall(working[problem_id])) <= set(NUMBER.findall(question)) | implied

@@ -7,11 +7,11 @@ from pathlib import PureWindowsPath
 from typing import Any
 
 from dvw_assets.errors import UserError
+from dvw_assets.schemas.problems import UNKNOWN_GOLD
 from dvw_assets.sources.imports.collection import Collection
 from dvw_assets.sources.problems import Problem
 from dvw_assets.study import UNKNOWN_CAP, Arm
 
-UNKNOWN_GOLD = "(not in the source)"
 MAX_LEVELS = 20
 _LEVEL_OF_UNLEVELLED = 0
 _NAME_CHARACTERS = 100
