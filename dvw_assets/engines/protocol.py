@@ -20,6 +20,8 @@ class Request:
     seed: int = 0  # below 2**31
     logprobs: bool = False
     priority: int = 0  # lower goes first
+    # If there are any, no other token is chosen. A server that cannot see to this decodes freely.
+    allowed_tokens: frozenset[int] = frozenset()
 
 
 class Update(NamedTuple):

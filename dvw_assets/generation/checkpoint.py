@@ -15,6 +15,7 @@ from huggingface_hub.errors import (
 )
 from transformers import AutoConfig, AutoTokenizer, GenerationConfig
 
+from dvw_assets.engines.tokenizer import TransformersTokenizer
 from dvw_assets.errors import UserError
 from dvw_assets.generation.vocabulary import Vocabulary
 from dvw_assets.study import Model
@@ -24,7 +25,7 @@ from dvw_assets.study import Model
 class Checkpoint:
     location: str  # a hub id or a folder
     commit: str | None  # None for a folder
-    config: Any
+    config: Any  # transformers' config of the text model; None where a server stands in for the files
     vocabulary: Vocabulary
 
     @property
@@ -52,7 +53,8 @@ def open_checkpoint(model: Model, base: Path, revision: str | None) -> Checkpoin
     options: dict[str, Any] = {"revision": commit, "trust_remote_code": model.trust_remote_code}
     try:
         config = AutoConfig.from_pretrained(location, **options)
-        tokenizer = AutoTokenizer.from_pretrained(location, **options)
+        # Given a `tekken.json`, transformers would take Mistral's own tokenizer, which has no template.
+        tokenizer = AutoTokenizer.from_pretrained(location, mistral_format=False, **options)
     except (OSError, ValueError) as error:
         if "trust_remote_code" in str(error):
             raise UserError(
@@ -68,7 +70,7 @@ def open_checkpoint(model: Model, base: Path, revision: str | None) -> Checkpoin
         generation = GenerationConfig.from_model_config(config)
     listed = generation.eos_token_id
     stop_tokens = {tokenizer.eos_token_id, *(listed if isinstance(listed, list) else [listed])} - {None}
-    vocabulary = Vocabulary(tokenizer, frozenset(stop_tokens), model.thinking_start, model.thinking_end)
+    vocabulary = Vocabulary.of(model, TransformersTokenizer(tokenizer, frozenset(stop_tokens)))
     return Checkpoint(location, commit, config.get_text_config(), vocabulary)
 
 

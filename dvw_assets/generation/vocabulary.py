@@ -1,28 +1,37 @@
-"""A model's tokenizer, as far as cutting and forcing need it."""
+"""A model's tokenizer, with what cutting and forcing must know of its turns and its thinking."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+
+from dvw_assets.engines.tokenizer import Tokenizer
+from dvw_assets.generation.markers import USUAL_MARKERS, find_markers
+from dvw_assets.study import Model
 
 ANSWER_OPENING = "\n\nThe final answer is \\boxed{"
 
 
 @dataclass(frozen=True)
 class Vocabulary:
-    tokenizer: Any
-    stop_tokens: frozenset[int]
+    tokenizer: Tokenizer
     thinking_start: str
     thinking_end: str
 
+    @classmethod
+    def of(cls, model: Model, tokenizer: Tokenizer) -> "Vocabulary":
+        """The markers come from the template, unless the model's settings name others than the usual."""
+        given = (model.thinking_start or USUAL_MARKERS.start, model.thinking_end or USUAL_MARKERS.end)
+        return cls(tokenizer, *(find_markers(tokenizer, model.name) if given == USUAL_MARKERS else given))
+
+    @property
+    def stop_tokens(self) -> frozenset[int]:
+        return self.tokenizer.stop_tokens
+
     def encode(self, text: str) -> list[int]:
-        return list(self.tokenizer.encode(text, add_special_tokens=False))
+        return self.tokenizer.encode(text)
 
     def decode(self, tokens: Sequence[int]) -> str:
-        # Special tokens stay, since some models mark their thinking with them.
-        return str(
-            self.tokenizer.decode(tokens, skip_special_tokens=False, clean_up_tokenization_spaces=False)
-        )
+        return self.tokenizer.decode(tokens)
 
     def has_stopped(self, tokens: Sequence[int]) -> bool:
         return bool(tokens) and tokens[-1] in self.stop_tokens

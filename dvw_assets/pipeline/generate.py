@@ -99,8 +99,8 @@ def _run(project: Project, job: "ModelJob", options: Options, meter: Meter) -> N
     from dvw_assets.engines.choice import choose_engine
     from dvw_assets.generation.coordinator import Coordinator, EngineCrashError
     from dvw_assets.generation.hosts import dask_hosts, local_hosts
+    from dvw_assets.generation.loading import engine_spec, place_replicas
     from dvw_assets.generation.replica import Setup
-    from dvw_assets.pipeline.engines import engine_spec, place_replicas
     from dvw_assets.pipeline.trace_writer import TraceWriter
 
     study, run_id, log = project.study, uuid4().hex, project.folder.derived / "engine.log"

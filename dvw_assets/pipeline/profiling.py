@@ -6,12 +6,11 @@ from contextlib import closing
 
 import polars as pl
 
-from dvw_assets.engines.choice import open_engine
 from dvw_assets.engines.placement import cache_bytes_per_token
 from dvw_assets.generation.checkpoint import open_checkpoint
+from dvw_assets.generation.loading import load_engine
 from dvw_assets.generation.profile import SHORTEST_CONTEXT, Measurement, Profiler
 from dvw_assets.pipeline.catalog import Project
-from dvw_assets.pipeline.engines import engine_spec
 from dvw_assets.schemas.columns import conform
 from dvw_assets.schemas.profile import PROFILE, PROFILE_FILE_NAME
 from dvw_assets.store.atomic import write_atomically
@@ -33,7 +32,7 @@ def profile_model(
     context = min(context, checkpoint.context_tokens or context)
     mode = study.modes[next(arm.mode for arm in study.arms if arm.model == model.name)]
     measurements = []
-    with closing(open_engine(engine_kind, engine_spec(model, checkpoint, context, server))) as engine:
+    with closing(load_engine(engine_kind, model, checkpoint, context, server)) as engine:
         for measurement in Profiler(engine, checkpoint.vocabulary.encode, mode).measure(
             study.samples, context
         ):

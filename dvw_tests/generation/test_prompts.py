@@ -13,7 +13,7 @@ ARM = Arm("tiny", "mode")
 
 def with_template(vocabulary, template):
     tokenizer = copy.deepcopy(vocabulary.tokenizer)
-    tokenizer.chat_template = template
+    tokenizer.backend.chat_template = template
     return replace(vocabulary, tokenizer=tokenizer)
 
 

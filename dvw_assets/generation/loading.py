@@ -1,9 +1,10 @@
-"""From a study's model to what an engine must load, and where."""
+"""From a model's settings to what an engine must load, and where."""
 
 from dataclasses import replace
 
+from dvw_assets.engines.choice import choose_engine, open_engine
 from dvw_assets.engines.placement import gpu_memory, group_gpus, measure_footprint
-from dvw_assets.engines.protocol import EngineSpec
+from dvw_assets.engines.protocol import Engine, EngineSpec
 from dvw_assets.generation.checkpoint import Checkpoint
 from dvw_assets.study import Model
 
@@ -33,3 +34,12 @@ def place_replicas(
     groups = group_gpus(memory, footprint, model.tensor_parallel if engine == "vllm" else 1)
     environments = [{"CUDA_VISIBLE_DEVICES": ",".join(group)} for group in groups]
     return replace(spec, tensor_parallel=len(groups[0])), environments
+
+
+def load_engine(
+    kind: str, model: Model, checkpoint: Checkpoint, context_tokens: int, server: str | None
+) -> Engine:
+    """One engine in this process, on as many GPUs as the model needs."""
+    spec = engine_spec(model, checkpoint, context_tokens, server)
+    kind = choose_engine(kind, spec.server)
+    return open_engine(kind, place_replicas(kind, spec, model, checkpoint)[0])
