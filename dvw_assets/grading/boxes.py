@@ -63,3 +63,8 @@ def forced_answer(continuation: str, *, stopped: bool = False) -> str | None:
     answer, *rest = _LEAVES_MATH.split(continuation.lstrip().lstrip("$"), maxsplit=1)
     complete = (rest or stopped) and box_is_closed(answer + "}")
     return answer.strip() or None if complete else None
+
+
+def gold_in(solution: str) -> str:
+    """The answer that a worked solution boxes or gives after ####; otherwise all of the text."""
+    return last_box(solution) or solution.rpartition("####")[2].strip()

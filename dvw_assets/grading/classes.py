@@ -5,9 +5,8 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from dvw_assets.grading.judge import Judge
+from dvw_assets.grading.kind import NO_ANSWER
 from dvw_assets.grading.readings import Meaning
-
-NO_ANSWER = -1
 
 
 class Pool(NamedTuple):

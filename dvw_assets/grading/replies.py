@@ -1,0 +1,31 @@
+"""What a model said to its user: its text without the thinking and without special tokens."""
+
+import re
+
+Markers = tuple[str, str]  # what starts and what ends a model's thinking
+
+THINKING_MARKERS: tuple[Markers, ...] = (
+    *((f"<{tag}>", f"</{tag}>") for tag in ("think", "thinking", "thought", "reasoning", "seed:think")),
+    ("[THINK]", "[/THINK]"),
+    ("◁think▷", "◁/think▷"),
+    ("<|channel|>analysis", "<|channel|>final<|message|>"),
+    ("<|channel>", "<channel|>"),
+    ("<|begin_of_thought|>", "<|end_of_thought|>"),
+    ("<|START_THINKING|>", "<|END_THINKING|>"),
+)
+_SPECIAL_TOKEN = re.compile(
+    r"<[|｜][\w▁ -]{1,40}[|｜]>|<\w{1,20}\|>|<end_of_turn>"
+    r"|</?(?:s|eos|bos|pad|response|output|solution|seed:eos)>"
+)
+
+
+def reply_in(text: str, thinking: Markers = ("", ""), *, opened: bool = False) -> str | None:
+    """What follows the thinking, or None if that never ended. `opened` says that the prompt began it."""
+    markers = (thinking, *THINKING_MARKERS) if all(thinking) else THINKING_MARKERS
+    for _, end in markers:
+        if (position := text.rfind(end)) >= 0:
+            text, opened = text[position + len(end) :], False
+    if opened or any(start in text for start, _ in markers):
+        return None
+    text = text.replace("<|begin_of_box|>", "<answer>").replace("<|end_of_box|>", "</answer>")
+    return _SPECIAL_TOKEN.sub("", text).strip()
