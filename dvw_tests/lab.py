@@ -16,7 +16,7 @@ import tomlkit
 from typer.testing import CliRunner
 
 from dvw_assets.cli import app
-from dvw_assets.pipeline.catalog import open_study
+from dvw_assets.pipeline.catalog import open_project
 from dvw_assets.pipeline.meter import Meter
 from dvw_assets.pipeline.pipeline import Pipeline
 from dvw_tests import REPOSITORY, scripted_engine
@@ -78,7 +78,7 @@ class Lab:
         return output
 
     def pipeline(self):
-        return Pipeline(open_study("small", self.data))
+        return Pipeline(open_project("small", self.data))
 
     def trace_files(self):
         return {path: path.read_bytes() for path in self.root.glob("traces/**/*.parquet")}

@@ -18,7 +18,7 @@ from filelock import FileLock
 
 from dvw_assets.assets.events import asset_key, event_metadata, identifier, partition_key
 from dvw_assets.assets.instance import mark_recorded
-from dvw_assets.pipeline.graph import ASSETS
+from dvw_assets.pipeline.graph import STAGES
 from dvw_assets.pipeline.pipeline import Pipeline, Target
 from dvw_assets.store.receipts import Receipt
 from dvw_assets.study import Partition
@@ -61,9 +61,7 @@ class _Log:
     def _materialize(self, asset: str, partition: Partition | None, receipt: Receipt) -> Events:
         pipeline, where = self._pipeline, self._filter(asset, partition)
         upstream = [
-            (name, each)
-            for name in ASSETS[asset].upstream
-            for each in pipeline.partitions_of(name, partition)
+            (name, each) for name in STAGES[asset].reads for each in pipeline.partitions_of(name, partition)
         ]
         latest = self._instance.fetch_materializations(where, limit=1).records
         if _version_in(latest) != receipt.version or self._reported.intersection(upstream):

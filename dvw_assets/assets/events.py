@@ -6,7 +6,7 @@ from typing import Any
 
 import dagster as dg
 
-from dvw_assets.pipeline.checks import schemas_of
+from dvw_assets.pipeline.graph import STAGES
 from dvw_assets.pipeline.pipeline import Pipeline
 from dvw_assets.store.layout import safe_name
 from dvw_assets.store.receipts import Receipt
@@ -30,7 +30,7 @@ def identifier(name: str) -> str:
 
 
 def column_schema(asset: str) -> dict[str, dg.TableSchema]:
-    schemas = schemas_of(asset)
+    schemas = STAGES[asset].tables
     if not (schema := schemas.get(asset, schemas.get("surface"))):
         return {}
     columns = [

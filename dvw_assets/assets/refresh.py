@@ -6,7 +6,7 @@ from pathlib import Path
 
 from dvw_assets.assets.instance import instance_home, is_recorded
 from dvw_assets.errors import UserError
-from dvw_assets.pipeline.catalog import open_study, study_names
+from dvw_assets.pipeline.catalog import open_project, study_names
 from dvw_assets.pipeline.pipeline import Pipeline
 from dvw_assets.store.layout import StudyFolder
 
@@ -27,7 +27,7 @@ def refresh_all(data: Path, say: Callable[[str], None]) -> list[Path]:
     for name in study_names(data):
         if (folder := StudyFolder(data / name)).traces.exists():
             try:
-                refresh(Pipeline(open_study(name, data), say))
+                refresh(Pipeline(open_project(name, data), say))
                 pages.append(folder.report / "index.html")
             except UserError as error:
                 say(f"Study {name} is left out. {error}")

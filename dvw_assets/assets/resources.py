@@ -8,7 +8,7 @@ import dagster as dg
 
 from dvw_assets.assets.dead_runs import sign_of_life
 from dvw_assets.errors import UserError
-from dvw_assets.pipeline.catalog import open_study, register
+from dvw_assets.pipeline.catalog import open_project, register
 from dvw_assets.pipeline.generate import Options, generate
 from dvw_assets.pipeline.meter import Meter
 from dvw_assets.pipeline.pipeline import Pipeline
@@ -27,7 +27,7 @@ class Studies(dg.ConfigurableResource):  # type: ignore[type-arg]
 
     def pipeline(self, study: str, log: dg.DagsterLogManager) -> Pipeline:
         """Reads the study file anew, so that an edit needs no reload."""
-        project = open_study(study, Path(self.data))
+        project = open_project(study, Path(self.data))
         register(project)
         return Pipeline(project, log.warning)
 

@@ -10,7 +10,7 @@ from dvw_assets.assets.event_log import missing_events
 from dvw_assets.assets.instance import is_recorded
 from dvw_assets.assets.resources import Studies, as_failure
 from dvw_assets.errors import UserError
-from dvw_assets.pipeline.catalog import open_study, study_names
+from dvw_assets.pipeline.catalog import open_project, study_names
 from dvw_assets.pipeline.pipeline import Pipeline
 from dvw_assets.store.layout import StudyFolder, digest
 
@@ -63,6 +63,6 @@ def _state(folder: StudyFolder) -> str:
 
 def _is_current(name: str, data: Path, home: Path) -> bool:
     try:
-        return is_recorded(Pipeline(open_study(name, data), read_only=True), home)
+        return is_recorded(Pipeline(open_project(name, data), read_only=True), home)
     except UserError:
         return False  # the run will fail with the message, where the user can see it

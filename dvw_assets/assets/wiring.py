@@ -18,11 +18,11 @@ from dvw_assets.assets.events import (
 from dvw_assets.assets.resources import Studies, as_failure
 from dvw_assets.assets.sensor import follow_files, refresh
 from dvw_assets.errors import UserError
-from dvw_assets.pipeline import builders
-from dvw_assets.pipeline.catalog import open_study, study_names
-from dvw_assets.pipeline.checks import check_names, describe_check
-from dvw_assets.pipeline.graph import ASSETS, Asset
+from dvw_assets.pipeline.catalog import open_project, study_names
+from dvw_assets.pipeline.checks import schema_checks
+from dvw_assets.pipeline.graph import STAGES
 from dvw_assets.pipeline.pipeline import Pipeline
+from dvw_assets.pipeline.stage import Stage
 from dvw_assets.study import Partition, Study
 
 
@@ -30,13 +30,13 @@ def build_defs(data: Path, engine: str = "auto") -> dg.Definitions:
     assets = []
     for name in study_names(data):
         try:
-            study = open_study(name, data).study
+            study = open_project(name, data).study
         except UserError as error:
             # One broken study must not hide the others.
             logging.getLogger("dagster").error("Study %s is left out. %s", name, error)
             continue
         with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):  # checks by partition
-            assets += [_define(study, asset) for asset in ASSETS.values()]
+            assets += [_define(study, asset) for asset in STAGES.values()]
     return dg.Definitions(
         assets,
         jobs=[refresh],
@@ -46,23 +46,21 @@ def build_defs(data: Path, engine: str = "auto") -> dg.Definitions:
     )
 
 
-def _define(study: Study, asset: Asset) -> dg.AssetsDefinition:
+def _define(study: Study, asset: Stage) -> dg.AssetsDefinition:
     key = asset_key(study, asset.name)
     partitions = {partition_key(each): each for each in study.partitions}
     partitions_def = _partitions_def(study) if asset.partitioned else None
 
     @dg.asset(
         key=key,
-        deps=[asset_key(study, name) for name in asset.upstream],
+        deps=[asset_key(study, name) for name in asset.reads],
         group_name=identifier(study.name),
-        description=getattr(builders, asset.name).__doc__,
+        description=asset.build.__doc__,
         metadata=column_schema(asset.name),
         partitions_def=partitions_def,
         check_specs=[
-            dg.AssetCheckSpec(
-                identifier(name), asset=key, description=describe_check(name), partitions_def=partitions_def
-            )
-            for name in check_names(asset.name)
+            dg.AssetCheckSpec(identifier(name), asset=key, description=name, partitions_def=partitions_def)
+            for name in [*schema_checks(asset), *asset.warnings]
         ],
     )
     def materialize(context: dg.AssetExecutionContext, studies: Studies):  # type: ignore[no-untyped-def]  # noqa: ANN202

@@ -12,10 +12,10 @@ def status(
     from rich import box
     from rich.table import Table
 
-    from dvw_assets.pipeline.catalog import open_study
+    from dvw_assets.pipeline.catalog import open_project
     from dvw_assets.pipeline.status import study_status
 
-    found = study_status(open_study(study, data))
+    found = study_status(open_project(study, data))
     if as_json:
         print(json.dumps(found, indent=2))
         return

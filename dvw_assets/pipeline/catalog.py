@@ -2,39 +2,23 @@
 
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import tomlkit
 
 from dvw_assets.errors import UserError
+from dvw_assets.pipeline.project import Project
 from dvw_assets.store.atomic import write_atomically
 from dvw_assets.store.layout import StudyFolder
-from dvw_assets.study import Problems, Study
 from dvw_assets.study_file import parse_study, read_study_text
 
 _SHIPPED = Path(__file__).parents[1] / "studies"
-BUILT_IN = {name: _SHIPPED / f"{name}.toml" for name in ("quickstart", "qwen3_math500")}
 TEMPLATE = _SHIPPED / "template.toml"
+BUILT_IN = {file.stem: file for file in sorted(_SHIPPED.glob("*.toml")) if file != TEMPLATE}
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 _NOT_FOR_GIT = "/.gitignore\n/.dagster/\n/*/derived/\n/*/report/\n/*/set_aside/\n*.partial\n"
 _COPY_NOTICE = "# A copy, rewritten by each `dvw run` of the original: "
-
-
-@dataclass(frozen=True)
-class Project:
-    """A study and its folder."""
-
-    study: Study
-    folder: StudyFolder
-    file: Path  # where the study was read from; its relative paths start beside it
-    text: str
-    selection: Problems  # as written, before the levels were looked up
-
-    @property
-    def base(self) -> Path:
-        return self.file.parent
 
 
 def study_names(data: Path) -> list[str]:
@@ -57,7 +41,7 @@ def find_study_file(reference: str, data: Path) -> tuple[str, Path]:
     return file.parent.name if file.name == "study.toml" else file.stem, file
 
 
-def open_study(reference: str, data: Path, problems: Path | None = None) -> Project:
+def open_project(reference: str, data: Path, problems: Path | None = None) -> Project:
     """Writes nothing. `problems` is a local file to use in place of the study's source."""
     name, file = find_study_file(reference, data)
     folder = StudyFolder(data.absolute() / name)
@@ -74,6 +58,9 @@ def open_study(reference: str, data: Path, problems: Path | None = None) -> Proj
     if not _is_at_home(project):
         _refuse_taken_name(project, data)
     return project if study.problems.levels else _with_levels(project)
+
+
+open_study = open_project
 
 
 def register(project: Project) -> None:

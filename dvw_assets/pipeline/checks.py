@@ -1,65 +1,37 @@
-"""Each asset's schemas, and the checks that they become."""
+"""The checks that a stage's schemas become."""
 
-import pandera.polars as pa
+from collections.abc import Mapping
+
 import polars as pl
 from pandera.errors import SchemaErrors
 
-from dvw_assets.schemas.advice import ADVICE_SCHEMAS
-from dvw_assets.schemas.answers import ANSWER_CLUSTERS, FORCED_ANSWERS, RAW_TRACES
-from dvw_assets.schemas.columns import dtypes
-from dvw_assets.schemas.problems import PROBLEM_SUBSET
-from dvw_assets.schemas.results import RESULT_SCHEMAS, VOTE_SCORES
+from dvw_assets.pipeline.stage import Stage
+from dvw_assets.schemas.columns import typed
 from dvw_assets.store.receipts import CheckResult
 
-_COMPLETE = "every problem has its samples once each"
-_SCHEMA = "schema"
+SCHEMA_CHECK = "schema"
 
 
-def schemas_of(asset: str) -> dict[str, pa.DataFrameSchema]:
-    if asset == "bootstrap_intervals":
-        return RESULT_SCHEMAS | ADVICE_SCHEMAS
-    single = [PROBLEM_SUBSET, RAW_TRACES, FORCED_ANSWERS, ANSWER_CLUSTERS, VOTE_SCORES]
-    return {str(schema.name): schema for schema in single if schema.name == asset}
-
-
-def check_names(asset: str) -> list[str]:
-    """The schema check, then the study's own invariants, which Dagster shows one by one."""
-    invariants = {
-        "raw_traces": [_COMPLETE],
-        "forced_answers": [check.name for check in FORCED_ANSWERS.checks[1:]],  # the first is the key
-    }
-    return [_SCHEMA, *invariants.get(asset, [])] if schemas_of(asset) else []
-
-
-def describe_check(name: str) -> str:
-    return (
-        "Columns, types, ranges and keys fit the pandera schema."
-        if name == _SCHEMA
-        else f"{name.capitalize()}."
-    )
+def schema_checks(stage: Stage) -> list[str]:
+    """The schema check, then each rule of the table named after the stage. Its first rule is its key."""
+    rules = stage.tables[stage.name].checks[1:] if stage.name in stage.tables else []
+    return [SCHEMA_CHECK, *(rule.name for rule in rules)] if stage.schemas else []
 
 
 def check_tables(
-    asset: str, tables: dict[str, pl.DataFrame]
+    stage: Stage, tables: Mapping[str, pl.DataFrame]
 ) -> tuple[dict[str, pl.DataFrame], dict[str, CheckResult]]:
     """The tables in their schemas' columns and types, and the result of each check."""
-    faults: dict[str, list[str]] = {name: [] for name in check_names(asset) if name != _COMPLETE}
-    typed = {}
+    faults: dict[str, list[str]] = {name: [] for name in schema_checks(stage)}
+    tables = {name: typed(table, stage.tables[name]) for name, table in tables.items()}
     for name, table in tables.items():
-        schema = schemas_of(asset)[name]
-        typed[name] = table.select(pl.col(column).cast(dtype) for column, dtype in dtypes(schema).items())
         try:
-            schema.validate(typed[name], lazy=True)
+            stage.tables[name].validate(table, lazy=True)
         except SchemaErrors as errors:
             for error in errors.schema_errors:
                 check = getattr(error.check, "name", None)
-                faults[check if check in faults else _SCHEMA].append(f"{name}: {str(error)[:500]}")
+                faults[check if check in faults else SCHEMA_CHECK].append(f"{name}: {str(error)[:500]}")
     rows = f"Holds for {sum(table.height for table in tables.values()):,} rows."
-    return typed, {
+    return tables, {
         name: CheckResult(passed=not found, detail=" ".join(found) or rows) for name, found in faults.items()
     }
-
-
-def completeness(problems: int, expected: int) -> dict[str, CheckResult]:
-    detail = f"{problems} of {expected} problems are complete."
-    return {_COMPLETE: CheckResult(passed=problems == expected, detail=detail)}

@@ -3,17 +3,20 @@
 import io
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 import polars as pl
 from filelock import BaseFileLock, FileLock
 
 from dvw_assets.errors import UserError
-from dvw_assets.pipeline.catalog import Project
-from dvw_assets.pipeline.graph import ASSETS, code_digest
+from dvw_assets.pipeline.code import code_version
+from dvw_assets.pipeline.graph import STAGES
 from dvw_assets.pipeline.problem_subset import current_problems, ensure_problems
-from dvw_assets.pipeline.stored_partition import StoredPartition, sampling_settings
-from dvw_assets.store.layout import digest, partition_path
+from dvw_assets.pipeline.project import Project
+from dvw_assets.pipeline.stage import Inputs
+from dvw_assets.pipeline.stored_partition import StoredPartition
+from dvw_assets.store.layout import content_digest, digest, partition_path
 from dvw_assets.store.receipts import Receipt, read_receipt, write_with_receipt
 from dvw_assets.store.trace_files import TraceFile, set_aside
 from dvw_assets.study import Partition
@@ -48,19 +51,19 @@ class Pipeline:
     def graded(self) -> pl.DataFrame:
         return self.whole("answer_clusters")
 
-    def whole(self, asset: str) -> pl.DataFrame:
-        return pl.concat(self.table(asset, partition) for partition in self.study.partitions)
+    def whole(self, stage: str) -> pl.DataFrame:
+        return pl.concat(self.table(stage, partition) for partition in self.study.partitions)
 
-    def table(self, asset: str, partition: Partition | None = None) -> pl.DataFrame:
-        return self.tables(asset, partition)[asset]
+    def table(self, stage: str, partition: Partition | None = None) -> pl.DataFrame:
+        return self.tables(stage, partition)[stage]
 
     def targets(self) -> Iterator[Target]:
-        """Every asset and partition, upstream first."""
-        for asset in ASSETS.values():
-            yield from ((asset.name, each) for each in self.partitions_of(asset.name, None))
+        """Every stage and partition, upstream first."""
+        for stage in STAGES.values():
+            yield from ((stage.name, each) for each in self.partitions_of(stage.name, None))
 
-    def partitions_of(self, asset: str, within: Partition | None) -> list[Partition | None]:
-        if not ASSETS[asset].partitioned:
+    def partitions_of(self, stage: str, within: Partition | None) -> list[Partition | None]:
+        if not STAGES[stage].partitioned:
             return [None]
         return [within] if within else list(self.study.partitions)
 
@@ -81,57 +84,58 @@ class Pipeline:
                 self._say(f"{file.path} is damaged, and was moved to {target.parent}. {cure}.")
         return self._stored[partition]
 
-    def version(self, asset: str, partition: Partition | None = None) -> str:
-        """A hash of all that the asset is made from, known without building anything."""
-        if (asset, partition) not in self._versions:
-            upstream = [
-                self.version(name, each)
-                for name in ASSETS[asset].upstream
-                for each in self.partitions_of(name, partition)
-                if name != "problem_subset"  # each partition hashes its own problems
-            ]
-            code = [code_digest(package) for package in ASSETS[asset].code]
-            self._versions[asset, partition] = digest(asset, upstream, code, self._inputs(asset, partition))
-        return self._versions[asset, partition]
+    def version(self, stage: str, partition: Partition | None = None) -> str:
+        """A hash of all that the stage declares, known without building anything."""
+        if (stage, partition) not in self._versions:
+            record = STAGES[stage]
+            inputs = Inputs(record, partition, self)
+            self._versions[stage, partition] = digest(
+                stage,
+                partition,
+                code_version(record.build.__module__),
+                [self._version_for(partition, *each) for each in self.upstream(stage, partition)],
+                inputs.study.model_dump(mode="json", include=set(record.settings)),
+                [
+                    path.exists() and content_digest(path.read_bytes())
+                    for path in map(inputs.path, record.files)
+                ],
+                record.fingerprint(inputs),
+            )
+        return self._versions[stage, partition]
 
-    def _inputs(self, asset: str, partition: Partition | None) -> object:
-        study = self.study
-        if asset == "problem_subset":
-            return self.subset.rows()
-        if asset == "raw_traces" and partition:
-            stored = self.stored(partition)
-            files = [file.digest for files in stored.files.values() for file in files]
-            design = study.caps, study.samples, study.taper
-            return partition, files, stored.expected_problems, design, sampling_settings(study, partition.arm)
-        if asset == "answer_clusters" and partition:
-            return self.stored(partition).problems["gold"].to_list()
-        if asset == "vote_scores":
-            return study.budget
-        if asset == "bootstrap_intervals":
-            return study.model_dump_json(exclude={"problems": {"source"}, "models": {"__all__": {"id"}}})
-        return None
+    def _version_for(self, reader: Partition | None, stage: str, partition: Partition | None) -> str:
+        """A partition sees only its level's problems, so an edit to another level leaves it current."""
+        if reader and stage == "problem_subset":
+            record = STAGES[stage]
+            return digest(
+                code_version(record.build.__module__), record.fingerprint(Inputs(record, reader, self))
+            )
+        return self.version(stage, partition)
 
-    def receipt(self, asset: str, partition: Partition | None = None) -> Receipt | None:
-        """The last build's receipt, if the asset is not stale."""
-        if (asset, partition) in self._receipts:
-            return self._receipts[asset, partition]
-        receipt = read_receipt(self._place(asset, partition) / "receipt.json")
-        if receipt and receipt.version == self.version(asset, partition):
+    def upstream(self, stage: str, partition: Partition | None) -> list[Target]:
+        return [(name, each) for name in STAGES[stage].reads for each in self.partitions_of(name, partition)]
+
+    def receipt(self, stage: str, partition: Partition | None = None) -> Receipt | None:
+        """The last build's receipt, if the stage is not stale."""
+        if (stage, partition) in self._receipts:
+            return self._receipts[stage, partition]
+        receipt = read_receipt(self._place(stage, partition) / "receipt.json")
+        if receipt and receipt.version == self.version(stage, partition):
             return receipt if receipt.files_are_intact(self.project.folder.root) else None
         return None
 
-    def attempt(self, asset: str, partition: Partition | None = None) -> Receipt:
-        """Build the asset if it is stale. The receipt says whether its checks let it be written."""
-        if (asset, partition) not in self._receipts:
+    def attempt(self, stage: str, partition: Partition | None = None) -> Receipt:
+        """Build the stage if it is stale. The receipt says whether its checks let it be written."""
+        if (stage, partition) not in self._receipts:
             with self._lock:
-                receipt = self.receipt(asset, partition) or self._build(asset, partition)
-            self._receipts[asset, partition] = receipt
-        return self._receipts[asset, partition]
+                receipt = self.receipt(stage, partition) or self._build(stage, partition)
+            self._receipts[stage, partition] = receipt
+        return self._receipts[stage, partition]
 
-    def ensure(self, asset: str, partition: Partition | None = None) -> Receipt:
-        receipt = self.attempt(asset, partition)
+    def ensure(self, stage: str, partition: Partition | None = None) -> Receipt:
+        receipt = self.attempt(stage, partition)
         if receipt.refused:
-            raise UserError(f"{asset} of {partition or self.study.name} fails its checks. {receipt.faults}")
+            raise UserError(f"{stage} of {partition or self.study.name} fails its checks. {receipt.faults}")
         return receipt
 
     def ensure_traces(self) -> dict[Partition, Receipt]:
@@ -143,50 +147,53 @@ class Pipeline:
             for target in self.targets():
                 self.ensure(*target)
 
-    def files(self, asset: str, partition: Partition | None = None) -> dict[str, bytes]:
-        """What the asset wrote, by file name."""
+    def files(self, stage: str, partition: Partition | None = None) -> dict[str, bytes]:
+        """What the stage wrote, by file name."""
         with self._lock:
-            self._receipts.pop((asset, partition), None)  # another process may have built since
-            paths = [self.project.folder.root / name for name in self.ensure(asset, partition).files]
+            self._receipts.pop((stage, partition), None)  # another process may have built since
+            paths = [self.project.folder.root / name for name in self.ensure(stage, partition).files]
             return {path.name: path.read_bytes() for path in paths}
 
-    def tables(self, asset: str, partition: Partition | None = None) -> dict[str, pl.DataFrame]:
-        self.ensure(asset, partition)
-        if (asset, partition) not in self._tables:
-            from dvw_assets.pipeline.checks import schemas_of
-
-            tables = {
-                Path(name).stem: pl.read_parquet(data) for name, data in self.files(asset, partition).items()
+    def tables(self, stage: str, partition: Partition | None = None) -> dict[str, pl.DataFrame]:
+        self.ensure(stage, partition)
+        if (stage, partition) not in self._tables:
+            self._tables[stage, partition] = {
+                Path(name).stem: pl.read_parquet(content)
+                for name, content in self.files(stage, partition).items()
+                if name.endswith(".parquet")
             }
-            for name, table in tables.items():
-                schemas_of(asset)[name].validate(table)
-            self._tables[asset, partition] = tables
-        return self._tables[asset, partition]
+        return self._tables[stage, partition]
 
-    def _place(self, asset: str, partition: Partition | None) -> Path:
-        return self.project.folder.derived / asset / (partition_path(partition) if partition else "")
+    def _place(self, stage: str, partition: Partition | None) -> Path:
+        return self.project.folder.derived / stage / (partition_path(partition) if partition else "")
 
-    def _build(self, asset: str, partition: Partition | None) -> Receipt:
-        from dvw_assets.pipeline import builders
-        from dvw_assets.pipeline.checks import check_tables, completeness
+    def _build(self, stage: str, partition: Partition | None) -> Receipt:
+        from dvw_assets.pipeline.checks import check_tables
 
-        product: builders.Product = getattr(builders, asset)(self, *filter(None, [partition]))
-        tables, checks = check_tables(asset, product.tables)
-        refused = not all(check.passed for check in checks.values())
-        root, place = self.project.folder.root, self._place(asset, partition)
-        files = {path.relative_to(root).as_posix(): content for path, content in product.files.items()}
-        for name, table in {} if refused else tables.items():
-            buffer = io.BytesIO()
-            table.write_parquet(buffer, compression_level=1)
-            files[(place / f"{name}.parquet").relative_to(root).as_posix()] = buffer.getvalue()
-        metadata = dict(product.metadata)
-        if asset in tables:
-            metadata["dagster/row_count"] = tables[asset].height
-        if asset == "raw_traces":
-            checks |= completeness(metadata["problems"], metadata["expected_problems"])
+        record, folder, place = STAGES[stage], self.project.folder, self._place(stage, partition)
+        for earlier in self.upstream(stage, partition):
+            self.ensure(*earlier)
+        product = record.build(Inputs(record, partition, self))
+        tables, checks = check_tables(record, product.tables)
         receipt = Receipt(
-            version=self.version(asset, partition), metadata=metadata, checks=checks, refused=refused
+            version=self.version(stage, partition),
+            metadata=dict(product.metadata),
+            checks=checks | {name: product.checks[name] for name in record.warnings},
+            rows={name: table.height for name, table in tables.items()},
+            refused=not all(check.passed for check in checks.values()),
         )
-        self._tables[asset, partition] = tables
-        self.built.append((asset, partition))
-        return write_with_receipt(root, files, place / "receipt.json", receipt)
+        files = chain(
+            ((place / f"{name}.parquet", _parquet(table)) for name, table in tables.items()),
+            ((folder.report / name, content) for name, content in product.files),
+        )
+        self._tables[stage, partition] = tables
+        self.built.append((stage, partition))
+        return write_with_receipt(
+            folder.root, () if receipt.refused else files, place / "receipt.json", receipt
+        )
+
+
+def _parquet(table: pl.DataFrame) -> bytes:
+    buffer = io.BytesIO()
+    table.write_parquet(buffer, compression_level=1)
+    return buffer.getvalue()

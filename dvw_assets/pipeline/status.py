@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from dvw_assets.pipeline.catalog import Project
 from dvw_assets.pipeline.pipeline import Pipeline
 from dvw_assets.pipeline.problem_subset import stored_problems
+from dvw_assets.pipeline.project import Project
 
 
 def study_status(project: Project) -> dict[str, Any]:

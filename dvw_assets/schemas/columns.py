@@ -29,11 +29,15 @@ def dtypes(schema: pa.DataFrameSchema) -> pl.Schema:
     return pl.Schema({name: field.dtype.type for name, field in schema.columns.items()})
 
 
+def typed(rows: pl.DataFrame, schema: pa.DataFrameSchema) -> pl.DataFrame:
+    """The schema's columns, in its order and types."""
+    return rows.select(pl.col(name).cast(dtype) for name, dtype in dtypes(schema).items())
+
+
 def conform(rows: pl.DataFrame, schema: pa.DataFrameSchema) -> pl.DataFrame:
-    """The schema's columns, in its order and types, validated."""
-    typed = rows.select(pl.col(name).cast(dtype) for name, dtype in dtypes(schema).items())
-    schema.validate(typed)
-    return typed
+    """The same, validated."""
+    schema.validate(rows := typed(rows, schema))
+    return rows
 
 
 ARM_COLUMNS = {

@@ -1,8 +1,8 @@
 """What is kept of each build: its version, its files and how its checks went."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
@@ -15,11 +15,27 @@ class CheckResult(BaseModel):
     detail: str
 
 
+class Written(NamedTuple):
+    digest: str
+    size: int
+    modified_ns: int
+
+    def is_at(self, path: Path) -> bool:
+        """Reads the file only if it has been touched."""
+        try:
+            status = path.stat()
+        except FileNotFoundError:
+            return False
+        untouched = (status.st_size, status.st_mtime_ns) == (self.size, self.modified_ns)
+        return untouched or content_digest(path.read_bytes()) == self.digest
+
+
 class Receipt(BaseModel):
     version: str
     metadata: dict[str, Any]
     checks: dict[str, CheckResult]
-    files: dict[str, str] = {}  # digests, by path within the study's folder
+    rows: dict[str, int]  # by table
+    files: dict[str, Written] = {}  # by path within the study's folder
     refused: bool = False  # a table broke its schema, so nothing was written
 
     @property
@@ -27,10 +43,7 @@ class Receipt(BaseModel):
         return " ".join(check.detail for check in self.checks.values() if not check.passed)
 
     def files_are_intact(self, root: Path) -> bool:
-        return all(
-            (root / name).is_file() and content_digest((root / name).read_bytes()) == expected
-            for name, expected in self.files.items()
-        )
+        return all(written.is_at(root / name) for name, written in self.files.items())
 
 
 def read_receipt(path: Path) -> Receipt | None:
@@ -40,14 +53,18 @@ def read_receipt(path: Path) -> Receipt | None:
         return None
 
 
-def write_with_receipt(root: Path, files: Mapping[str, bytes], path: Path, receipt: Receipt) -> Receipt:
+def write_with_receipt(
+    root: Path, files: Iterable[tuple[Path, bytes]], path: Path, receipt: Receipt
+) -> Receipt:
     """Replace the last build's files. The receipt goes last, so an interrupted build stays stale."""
-    previous = read_receipt(path)
-    for name, content in files.items():
-        write_atomically(root / name, content)
-    for name in previous.files.keys() - files.keys() if previous else ():
+    previous, written = read_receipt(path), {}
+    for file, content in files:
+        write_atomically(file, content)
+        name = file.relative_to(root).as_posix()
+        written[name] = Written(content_digest(content), len(content), file.stat().st_mtime_ns)
+    for name in previous.files.keys() - written.keys() if previous else ():
         if (root / name).resolve().is_relative_to(root.resolve()):
             (root / name).unlink(missing_ok=True)
-    receipt = receipt.model_copy(update={"files": {name: content_digest(files[name]) for name in files}})
+    receipt = receipt.model_copy(update={"files": written})
     write_atomically(path, receipt.model_dump_json().encode())
     return receipt

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dvw_assets.errors import UserError
-from dvw_assets.pipeline.catalog import BUILT_IN, TEMPLATE, open_study, register
+from dvw_assets.pipeline.catalog import BUILT_IN, TEMPLATE, open_project, register
 from dvw_assets.pipeline.pipeline import Pipeline
 from dvw_assets.store.layout import safe_name
 from dvw_assets.store.trace_files import parse_trace_file, problem_key
@@ -44,9 +44,9 @@ def test_every_commented_key_of_the_template_is_valid():
 
 def test_init_writes_a_study_and_never_overwrites_one(lab):
     lab.dvw("init", "fresh")
-    assert open_study("fresh", lab.data).study.levels == [1, 2, 3]
+    assert open_project("fresh", lab.data).study.levels == [1, 2, 3]
     lab.dvw("init", "copy", "--from", "small")
-    assert Pipeline(open_study("copy", lab.data)).problems().height == 6
+    assert Pipeline(open_project("copy", lab.data)).problems().height == 6
     for name in ("Fresh", "quickstart", "../x"):
         with pytest.raises(UserError, match=r"already a study|cannot name a study"):
             lab.dvw("init", name)
@@ -56,12 +56,12 @@ def test_a_file_elsewhere_is_copied_home_and_needs_its_source_no_more(lab):
     outside = lab.folder / "mine.toml"
     outside.write_text((lab.root / "study.toml").read_text())
     source = (lab.root / "problems.jsonl").rename(lab.folder / "problems.jsonl")
-    register(open_study(str(outside), lab.data))
-    problems = Pipeline(open_study("mine", lab.data)).problems()
+    register(open_project(str(outside), lab.data))
+    problems = Pipeline(open_project("mine", lab.data)).problems()
     source.unlink()
-    assert Pipeline(open_study("mine", lab.data)).problems().equals(problems)
+    assert Pipeline(open_project("mine", lab.data)).problems().equals(problems)
     with pytest.raises(UserError, match="already a study named small"):
-        open_study(str(outside.rename(lab.folder / "small.toml")), lab.data)
+        open_project(str(outside.rename(lab.folder / "small.toml")), lab.data)
 
 
 @settings(max_examples=200, derandomize=True, database=None)

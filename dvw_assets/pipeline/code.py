@@ -1,0 +1,72 @@
+"""The code that shapes a stage, found from its module's imports, so that no list of it can be untrue.
+
+The source is searched as text: parsing it would double the time of a run with nothing to do.
+"""
+
+import re
+from functools import cache
+from pathlib import Path
+
+from dvw_assets.store.layout import content_digest, digest
+
+_PACKAGE = Path(__file__).parents[1]
+# A module's name anywhere, as in an import or a subprocess's command, and what is imported from it.
+_MENTION = re.compile(r"dvw_assets((?:\.\w+)+)(?: import (\([^)]*\)|.*))?")
+_OPENS_DATA_FILES = ("__file__", "PackageLoader", "importlib.resources")
+# It names the types of all that any stage can be handed. The stage that makes each answers for its code.
+_NOT_FOLLOWED = _PACKAGE / "pipeline" / "stage.py"
+
+
+@cache
+def code_files(module: str) -> list[Path]:
+    """The module's file, and every file of the package that it can reach."""
+    found: set[Path] = set()
+    pending = _files_of(module.partition(".")[2])
+    while pending:
+        if (file := pending.pop()) not in found:
+            found.add(file)
+            pending += _used_by(file)
+    return sorted(found)
+
+
+@cache
+def code_version(module: str) -> str:
+    return digest([content_digest(_content(file)) for file in code_files(module)])
+
+
+@cache
+def _used_by(file: Path) -> list[Path]:
+    if file.suffix != ".py" or file == _NOT_FOLLOWED:
+        return []
+    text, used = _content(file).decode(), []
+    for module, names in _MENTION.findall(text):
+        for file_of_module in _files_of(module[1:]):
+            used.append(file_of_module)
+            if file_of_module.name == "__init__.py":  # then a name may be a module too
+                used += [
+                    each for name in re.findall(r"\w+", names) for each in _files_of(f"{module[1:]}.{name}")
+                ]
+    if any(sign in text for sign in _OPENS_DATA_FILES):
+        used += [
+            each for each in file.parent.rglob("*.*") if each.suffix not in (".py", ".pyc") and each.is_file()
+        ]
+    return used
+
+
+def _files_of(module: str) -> list[Path]:
+    return [file] if (file := _modules().get(module)) else []
+
+
+@cache
+def _modules() -> dict[str, Path]:
+    """By name within the package."""
+    start = len(_PACKAGE.parts)
+    return {
+        ".".join(file.parts[start:]).removesuffix(".py").removesuffix(".__init__"): file
+        for file in _PACKAGE.rglob("*.py")
+    }
+
+
+@cache
+def _content(file: Path) -> bytes:
+    return file.read_bytes()

@@ -1,0 +1,39 @@
+"""The chains that are stored. Sampling them is the job of `generate`."""
+
+from dvw_assets.pipeline.stage import Inputs, Product, Stage
+from dvw_assets.pipeline.stored_partition import StoredPartition, sampling_settings
+from dvw_assets.store.receipts import CheckResult
+
+COMPLETE_CHECK = "every problem has its samples once each"
+
+
+def raw_traces(inputs: Inputs) -> Product:
+    """What the model wrote. One row per chain: one attempt by one model, in one mode, at one problem."""
+    stored: StoredPartition = inputs.traces()
+    done, expected = len(stored.complete_problems), stored.expected_problems
+    metadata = {
+        "problems": done,
+        "expected_problems": expected,
+        "chains": stored.chains.height,
+        "provenance": sorted(stored.rows["provenance"].unique()),
+    }
+    complete = CheckResult(passed=done == expected, detail=f"{done} of {expected} problems are complete.")
+    return Product({"raw_traces": stored.chains}, metadata=metadata, checks={COMPLETE_CHECK: complete})
+
+
+def _stored_files(inputs: Inputs) -> object:
+    stored = inputs.traces()
+    files = [file.digest for files in stored.files.values() for file in files]
+    return files, stored.expected_problems, sampling_settings(stored._study, inputs.partition.arm)
+
+
+TRACES_STAGE = Stage(
+    raw_traces,
+    reads=("problem_subset",),
+    settings=("models", "modes", "caps", "samples", "taper", "seed", "forcing_tokens", "imported"),
+    partitioned=True,
+    schemas=("dvw_assets.schemas.answers:RAW_TRACES",),
+    origins=dict.fromkeys(["length_tokens", "stopped"], ("problem_subset.question",)),
+    warnings=(COMPLETE_CHECK,),
+    fingerprint=_stored_files,
+)
