@@ -70,6 +70,7 @@ class VllmEngine:
             max_tokens=request.max_tokens,
             stop_token_ids=sorted(request.stop_tokens),
             ignore_eos=True,
+            allowed_token_ids=sorted(request.allowed_tokens) or None,
             logprobs=0 if request.logprobs else None,  # 0 gives the chosen token's alone
             flat_logprobs=True,  # not an object per token, for the garbage collector to walk
             detokenize=False,
@@ -111,6 +112,7 @@ def _arguments(spec: EngineSpec) -> dict[str, Any]:
         "scheduling_policy": "priority",
         "generation_config": "vllm",  # not the model's own sampling defaults
         "skip_tokenizer_init": True,
+        "language_model_only": True,  # a vision tower would take memory, and cannot start with no tokenizer
         "disable_log_stats": True,
     }
 

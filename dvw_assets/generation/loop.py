@@ -7,10 +7,11 @@ from itertools import count
 
 from dvw_assets.engines.protocol import Engine, Request, Update
 from dvw_assets.errors import UserError
-from dvw_assets.generation.chain import Chain
-from dvw_assets.generation.forcing import Forcing
+from dvw_assets.generation.chain import Chain, answer_cut
+from dvw_assets.generation.forcing import Forcer, Forcing
 from dvw_assets.generation.tasks import ProblemTask, Row
 from dvw_assets.generation.vocabulary import Vocabulary
+from dvw_assets.grading import BOX_FORCING, AnswerKind, Question
 
 # Chains leave this share of the engine's sequences free, so that a forcing request never queues.
 FORCING_SHARE = 1 / 8
@@ -18,7 +19,6 @@ FORCING_SHARE = 1 / 8
 WINDOW = 8
 # The share of a typical chain's length that each running chain may grow before the cache fills.
 GROWTH_ROOM = 1 / 4
-_FORCING_PRIORITY = 0
 
 
 @dataclass(eq=False)
@@ -27,15 +27,18 @@ class _Problem:
     task: ProblemTask
     chains: list[Chain]
     unfinished: int  # chains not yet started, and requests in the engine
-    forcings: dict[bytes, Forcing] = field(default_factory=dict)
+    forcings: dict[bytes, tuple[Forcing, list[Row]]] = field(default_factory=dict)
 
 
 class Loop:
-    def __init__(self, engine: Engine, vocabulary: Vocabulary, forcing_tokens: int, logprobs: bool) -> None:
+    def __init__(
+        self, engine: Engine, vocabulary: Vocabulary, kind: AnswerKind, forcing_tokens: int, logprobs: bool
+    ) -> None:
         self.tokens = 0
         self._chains_ended = 0
         self._engine = engine
         self._vocabulary = vocabulary
+        self._kind = kind
         self._forcing_tokens = forcing_tokens
         self._logprobs = logprobs
         self._ids = count(1)
@@ -63,7 +66,15 @@ class Loop:
         return self._chains_ended + sum(min(0.9, each / max(self._typical_length, 1)) for each in lengths)
 
     def add(self, number: int, task: ProblemTask) -> None:
-        chains = [Chain(each, self._vocabulary, task.prompt_opens_thinking) for each in task.chains]
+        forcer = Forcer(
+            self._vocabulary,
+            self._kind,
+            BOX_FORCING,
+            self._forcing_tokens,
+            task.prompt_opens_thinking,
+            Question(),
+        )
+        chains = [Chain(each, forcer) for each in task.chains]
         problem = _Problem(number, task, chains, unfinished=len(chains))
         self._typical_length = self._typical_length or max(chain.tokens_to_go for chain in chains)
         self._chains_in_window += len(chains)
@@ -127,24 +138,15 @@ class Loop:
 
     def _force_due_cuts(self, problem: _Problem, chain: Chain) -> None:
         """Forcing at once, while the chain still holds its prefix in the cache, costs only the suffix."""
-        for cut, prompt in chain.take_cuts():
-            prefix = array("i", prompt).tobytes()
+        for cuts, forcing in chain.take_cuts():
+            prefix = array("i", forcing.prompt).tobytes()
             if prefix not in problem.forcings:
-                problem.forcings[prefix] = Forcing(self._vocabulary)
+                problem.forcings[prefix] = forcing, []
                 problem.unfinished += 1
                 request_id = next(self._ids)
-                self._forcing[request_id] = problem, problem.forcings[prefix]
-                self._engine.submit(
-                    Request(
-                        request_id,
-                        prompt,
-                        self._forcing_tokens,
-                        self._vocabulary.stop_tokens,
-                        logprobs=self._logprobs,
-                        priority=_FORCING_PRIORITY,
-                    )
-                )
-            problem.forcings[prefix].cuts.append(cut)
+                self._forcing[request_id] = problem, forcing
+                self._engine.submit(forcing.request(request_id, self._logprobs))
+            problem.forcings[prefix][1].extend(cuts)
 
     def _grow_chain(self, update: Update) -> None:
         problem, chain = self._sampling[update.id]
@@ -177,7 +179,8 @@ class Loop:
         problem.unfinished -= 1
         if problem.unfinished:
             return
-        for forcing in problem.forcings.values():
-            forcing.answer_cuts()
+        for forcing, cuts in problem.forcings.values():
+            for cut in cuts:
+                answer_cut(cut, forcing)
         self._chains_in_window -= len(problem.chains)
         self._finished.append((problem.number, [chain.row() for chain in problem.chains]))

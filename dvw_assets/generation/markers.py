@@ -11,14 +11,14 @@ from dvw_assets.engines.tokenizer import Tokenizer
 from dvw_assets.errors import UserError
 
 
-class Markers(NamedTuple):
+class ThinkingMarkers(NamedTuple):
     start: str
     end: str
 
 
-USUAL_MARKERS = Markers("<think>", "</think>")
+USUAL_MARKERS = ThinkingMarkers("<think>", "</think>")
 # Gemma 4's template names them only to cut thoughts out of earlier turns, and so never writes one.
-_CHANNEL_MARKERS = Markers("<|channel>", "<channel|>")
+_CHANNEL_MARKERS = ThinkingMarkers("<|channel>", "<channel|>")
 _THOUGHT_TAG = re.compile(r"[<\[◁][\w:|/]*(?:think|thought|reason)[\w:|]*[>\]▷]", re.IGNORECASE)
 _THOUGHT, _ANSWER = "dvw-thought", "dvw-answer"
 # The ways in which templates take the thought of an earlier turn.
@@ -28,11 +28,11 @@ _THOUGHTFUL_REPLIES: list[dict[str, Any]] = [
 ]
 
 
-def find_markers(tokenizer: Tokenizer, model: str) -> Markers:
+def find_markers(tokenizer: Tokenizer, model: str) -> ThinkingMarkers:
     """The usual ones where the template says nothing of thinking: some models think unasked."""
     template = tokenizer.template
     tags = _THOUGHT_TAG.findall(template)
-    twins = [Markers(end.replace("/", ""), end) for end in tags if "/" in end]
+    twins = [ThinkingMarkers(end.replace("/", ""), end) for end in tags if "/" in end]
     if USUAL_MARKERS.start in template or USUAL_MARKERS.end in template:
         return USUAL_MARKERS
     for markers in [*twins, _CHANNEL_MARKERS]:
@@ -48,7 +48,7 @@ def find_markers(tokenizer: Tokenizer, model: str) -> Markers:
     return USUAL_MARKERS
 
 
-def _around_a_thought(tokenizer: Tokenizer) -> Markers | None:
+def _around_a_thought(tokenizer: Tokenizer) -> ThinkingMarkers | None:
     """Has the template write a finished turn, and reads what it puts on each side of the thought."""
     question, today = {"role": "user", "content": "Why?"}, date(2026, 1, 1)
     for reply in _THOUGHTFUL_REPLIES:
@@ -57,5 +57,5 @@ def _around_a_thought(tokenizer: Tokenizer) -> Markers | None:
             turn = tokenizer.render([question, {"role": "assistant", **reply}], {}, today, reply=False)
             found = re.match(f"{re.escape(prompt)}(.+){_THOUGHT}(.+){_ANSWER}", turn, re.DOTALL)
             if found and found[1].strip() and found[2].strip():
-                return Markers(found[1].strip(), found[2].strip())
+                return ThinkingMarkers(found[1].strip(), found[2].strip())
     return None

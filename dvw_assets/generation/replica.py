@@ -10,6 +10,7 @@ from dvw_assets.errors import UserError
 from dvw_assets.generation.loop import Loop
 from dvw_assets.generation.tasks import ProblemTask, Row
 from dvw_assets.generation.vocabulary import Vocabulary
+from dvw_assets.grading import AnswerKind
 
 # The longest that a finished problem waits before it goes to be stored.
 TURN_SECONDS = 1.0
@@ -21,6 +22,7 @@ class Setup:
     engine: str
     spec: EngineSpec
     vocabulary: Vocabulary
+    kind: AnswerKind
     forcing_tokens: int
     logprobs: bool
 
@@ -35,7 +37,7 @@ class Turn(NamedTuple):
 class Replica:
     def __init__(self, setup: Setup) -> None:
         self.engine = open_engine(setup.engine, setup.spec)
-        self.loop = Loop(self.engine, setup.vocabulary, setup.forcing_tokens, setup.logprobs)
+        self.loop = Loop(self.engine, setup.vocabulary, setup.kind, setup.forcing_tokens, setup.logprobs)
 
 
 # By run. It outlives each call, so that the model loads once per process.

@@ -44,6 +44,11 @@ class Vocabulary:
         start, end = text.rfind(self.thinking_start), text.rfind(self.thinking_end)
         return opened if start == end == -1 else start > end
 
+    def forcing_suffix(self, phrase: str, in_thinking: bool) -> list[int]:
+        """What is put after a chain's cut to make it answer."""
+        closing = f"\n{self.thinking_end}" if in_thinking else ""
+        return self.encode(f"{closing}\n\n{phrase}")
+
     @cached_property
     def forcing_suffixes(self) -> dict[bool, list[int]]:
         """What makes a chain answer, by whether its thinking is still open."""

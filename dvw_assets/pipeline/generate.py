@@ -101,6 +101,7 @@ def _run(project: Project, job: "ModelJob", options: Options, meter: Meter) -> N
     from dvw_assets.generation.hosts import dask_hosts, local_hosts
     from dvw_assets.generation.loading import engine_spec, place_replicas
     from dvw_assets.generation.replica import Setup
+    from dvw_assets.grading import answer_kind
     from dvw_assets.pipeline.trace_writer import TraceWriter
 
     study, run_id, log = project.study, uuid4().hex, project.folder.derived / "engine.log"
@@ -116,7 +117,15 @@ def _run(project: Project, job: "ModelJob", options: Options, meter: Meter) -> N
         where = f"with {engine}" + (f", {len(environments)} replicas" if len(environments) > 1 else "")
     meter.say(f"Loading {job.model.name} {where}.")
     meter.begin(job.model.name, len(job.missing), job.chains)
-    setup = Setup(run_id, engine, spec, job.checkpoint.vocabulary, study.forcing_tokens, study.confidence)
+    setup = Setup(
+        run_id,
+        engine,
+        spec,
+        job.checkpoint.vocabulary,
+        answer_kind(study.answers.kind),
+        study.forcing_tokens,
+        study.confidence,
+    )
     with closing(TraceWriter(project, meter.stored)) as writer, hosts as roll_call:
         coordinator = Coordinator(setup, job.tasks(options.forcing_only), options.deadline, meter.say)
         try:

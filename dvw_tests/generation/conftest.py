@@ -6,6 +6,7 @@ from dvw_assets.generation.checkpoint import open_checkpoint
 from dvw_assets.generation.loop import Loop
 from dvw_assets.generation.prompts import Prompter
 from dvw_assets.generation.tasks import ChainId, ChainTask, ProblemTask
+from dvw_assets.grading import answer_kind
 from dvw_assets.study import Mode, Model, Partition
 
 
@@ -26,9 +27,13 @@ def make_task(vocabulary, number, caps, samples=4, **settings):
     return ProblemTask(partition, f"p{number}", "key", None, mode, prompter.opens_thinking, chains)
 
 
-def run_loop(engine, vocabulary, tasks):
+def run_loop(engine, vocabulary, tasks, kind="math"):
     """The rows of each task, in the tasks' order."""
-    loop, waiting, finished = Loop(engine, vocabulary, 24, True), list(enumerate(tasks)), {}
+    loop, waiting, finished = (
+        Loop(engine, vocabulary, answer_kind(kind), 24, True),
+        list(enumerate(tasks)),
+        {},
+    )
     while len(finished) < len(tasks):
         if waiting and loop.hungry:
             loop.add(*waiting.pop(0))

@@ -7,6 +7,7 @@ from dvw_assets.engines.protocol import Capacity, EngineSpec, Request
 from dvw_assets.errors import UserError
 from dvw_assets.generation import loop as loop_module
 from dvw_assets.generation.loop import Loop
+from dvw_assets.grading import answer_kind
 from dvw_tests.generation.conftest import make_task, run_loop
 from dvw_tests.scripted_engine import ScriptedEngine
 
@@ -59,7 +60,7 @@ def test_identical_prefixes_are_forced_once(spec, vocabulary):
 
 def test_a_cut_is_forced_while_its_chain_still_runs(spec, vocabulary):
     engine = ScriptedEngine(spec)
-    loop = Loop(engine, vocabulary, 24, False)
+    loop = Loop(engine, vocabulary, answer_kind("math"), 24, False)
     loop.add(0, make_task(vocabulary, 1, [2, 64], samples=1))
     loop.step()
     loop.step()
@@ -87,7 +88,7 @@ def test_a_small_cache_holds_back_chains(spec, vocabulary):
 
 def test_the_window_bounds_what_a_crash_can_lose(spec, vocabulary, monkeypatch):
     monkeypatch.setattr(loop_module, "WINDOW", 0.5)
-    loop = Loop(ScriptedEngine(spec), vocabulary, 24, False)
+    loop = Loop(ScriptedEngine(spec), vocabulary, answer_kind("math"), 24, False)
     for number in range(2):
         assert loop.hungry
         loop.add(number, make_task(vocabulary, number, CAPS))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from random import Random
 from typing import NamedTuple
 
@@ -24,7 +25,8 @@ def sample(logits: Tensor, draws: Sequence[Draw]) -> list[tuple[int, float]]:
     """A token for each draw, and its log-probability before temperature and truncation."""
     alike = defaultdict(list)
     for draw in draws:
-        alike[draw.request.temperature, draw.request.top_k, draw.request.top_p].append(draw)
+        request = draw.request
+        alike[request.temperature, request.top_k, request.top_p, request.allowed_tokens].append(draw)
     at_once = max(1, _LOGITS_AT_ONCE_ON_CPU // logits.shape[-1]) if logits.is_cpu else len(logits)
     drawn: dict[int, tuple[int, float]] = {}
     for group in alike.values():
@@ -39,6 +41,11 @@ def sample(logits: Tensor, draws: Sequence[Draw]) -> list[tuple[int, float]]:
 
 
 def _choose(logprobs: Tensor, settings: Request, generators: Sequence[Random]) -> Tensor:
+    if settings.allowed_tokens:
+        allowed = torch.tensor(sorted(settings.allowed_tokens), device=logprobs.device)
+        return allowed[
+            _choose(logprobs[:, allowed], replace(settings, allowed_tokens=frozenset()), generators)
+        ]
     if settings.temperature == 0:
         return logprobs.argmax(-1)
     if 0 < settings.top_k < logprobs.shape[-1]:
