@@ -77,6 +77,24 @@ ADVICE_BY_TIME = table(
     invariant("the budget holds", pl.col("seconds") <= pl.col("budget") + _ROUNDING),
 )
 
+ADVICE_BY_BUDGET = table(
+    "advice_by_budget",
+    "One row per budget and arm: what `dvw advise` says at that budget.",
+    {
+        "limit": column(
+            pl.String,
+            "hard: no problem passes the budget; average: the mean over problems does not",
+            pa.Check.isin(["hard", "average"]),
+        ),
+        "recommended": column(pl.Boolean, "The arm to use at this budget"),
+        "clear": column(pl.Boolean, "The recommended arm is shown to beat every other", nullable=True),
+        "summary": column(pl.String, "The strategy in a few words"),
+        **{name: field for name, field in _ADVICE_COLUMNS.items() if name != "goal"},
+    },
+    ["limit", "budget", "model", "mode"],
+    _HELD,
+)
+
 STRATEGY_FRONT = table(
     "strategy_front",
     "One row per arm and strategy that is among the best of its family for its cost.",
