@@ -9,7 +9,6 @@ import polars as pl
 
 from dvw_assets.analysis.depth_width import ladders
 from dvw_assets.analysis.evidence import (
-    ARM,
     Evidence,
     Family,
     Row,
@@ -19,6 +18,7 @@ from dvw_assets.analysis.evidence import (
     stack,
     unpaired_difference,
 )
+from dvw_assets.analysis.scope import ARM
 from dvw_assets.analysis.splits import main_splits
 from dvw_assets.stats import DIFFERENCE
 from dvw_assets.stats.votes import Floats

@@ -5,7 +5,8 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from dvw_assets.analysis.evidence import ARM, Evidence, stack
+from dvw_assets.analysis.evidence import Evidence, stack
+from dvw_assets.analysis.scope import ARM
 from dvw_assets.analysis.splits import main_splits
 from dvw_assets.study import UNKNOWN_CAP
 

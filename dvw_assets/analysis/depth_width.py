@@ -4,23 +4,24 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from dvw_assets.analysis.decisions import decision_table
 from dvw_assets.analysis.evidence import (
-    ARM,
     Evidence,
     Family,
     Row,
     Scores,
-    interval_columns,
     labels,
     mean_of,
     stack,
 )
+from dvw_assets.analysis.scope import ARM
 from dvw_assets.analysis.splits import SMALLEST_VOTE, compared_budgets, splits_of
 from dvw_assets.stats import DIFFERENCE, best_of, chance_of_best
 from dvw_assets.study import Arm
 
 _AGAINST_ONE = ("maj", "one_chain")
 _GROUP = [*ARM, "difficulty"]
+_WINNERS = {"vote": "vote", "one chain": "one chain"}
 _CLAIMS = {"H1": "A vote beats one chain", "H2": "On hard problems, with thinking, one chain wins"}
 
 
@@ -34,18 +35,14 @@ def ladders(evidence: Evidence, budget: int) -> dict[Arm, Scores]:
 
 
 def splits(evidence: Evidence) -> pl.DataFrame:
-    tables = []
-    for arm, group, scores in _main_groups(evidence):
-        means = evidence.resample(scores.maj)
-        tables.append(
-            pl.DataFrame(labels(arm, scores.splits, **group)).with_columns(
-                *interval_columns("maj", means),
-                problems=means.problems,
-                tokens=mean_of(scores.tokens),
-                chance_best=chance_of_best(means),
+    return stack(
+        [
+            evidence.accuracies(arm, scores, **group).with_columns(
+                chance_best=chance_of_best(evidence.resample(scores.maj))
             )
-        )
-    return stack(tables)
+            for arm, group, scores in _main_groups(evidence)
+        ]
+    )
 
 
 def same_budget(evidence: Evidence) -> pl.DataFrame:
@@ -66,7 +63,7 @@ def same_budget(evidence: Evidence) -> pl.DataFrame:
 
 
 def best_vote(evidence: Evidence, comparisons: pl.DataFrame) -> pl.DataFrame:
-    """The winner comes from `comparisons`, the same-budget table, so that the two never disagree."""
+    """The winner is the same-budget table's or, in a study that stopped, the decision's."""
     winners = {
         tuple(row[:-1]): row[-1] for row in comparisons.select(*_GROUP, "budget", "n", "winner").rows()
     }
@@ -77,6 +74,8 @@ def best_vote(evidence: Evidence, comparisons: pl.DataFrame) -> pl.DataFrame:
         best = best_of(gains)
         outcomes = {winners[*arm, *group.values(), ladder[column].n] for column in columns}
         winner = "vote" if "vote" in outcomes else "one chain" if outcomes == {"one chain"} else "unclear"
+        if group["difficulty"] == "all" and (decision := evidence.scope.decisions.get(arm)):
+            winner = _WINNERS.get(decision.outcome, "unclear")
         accuracy = mean_of(maj)
         rows += labels(
             arm,
@@ -98,8 +97,11 @@ def verdicts(evidence: Evidence, best: pl.DataFrame) -> pl.DataFrame:
     votes = best.filter(pl.col("n") >= SMALLEST_VOTE)
     graded = list(evidence.study.difficulties)[:-1]
     hard = votes.filter(pl.col("difficulty").is_in(graded[-1:] if len(graded) > 1 else []))
+    overall = votes.filter(difficulty="all")
+    if evidence.scope.decisions:  # each was made on the arm's own problems
+        overall = overall.update(decisions(evidence).drop("budget", "n", "cap"), on=ARM)
     tests = {
-        "H1": (votes.filter(difficulty="all"), "vote"),
+        "H1": (overall, "vote"),
         "H2": (hard.join(_thinking_arms(evidence), on=ARM), "one chain"),
     }
     return stack(
@@ -114,6 +116,10 @@ def verdicts(evidence: Evidence, best: pl.DataFrame) -> pl.DataFrame:
             for name, (rows, predicted) in tests.items()
         ]
     )
+
+
+def decisions(evidence: Evidence) -> pl.DataFrame:
+    return decision_table(evidence.scope.study, evidence.scope.decisions)
 
 
 def by_level(evidence: Evidence) -> pl.DataFrame:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from dvw_assets.analysis.scope import ARM, PROBLEM, Scope
 from dvw_assets.stats import (
     ACCURACY,
     ALPHA,
@@ -17,11 +18,9 @@ from dvw_assets.stats import (
     p_values,
 )
 from dvw_assets.stats.votes import Floats
-from dvw_assets.study import Arm, Split, Study
+from dvw_assets.study import Arm, Split
 
-ARM = ["model", "mode"]
 CELL = [*ARM, "n", "cap"]
-PROBLEM = ["level", "problem_id"]
 Row = dict[str, Any]
 
 
@@ -34,12 +33,17 @@ class Scores(NamedTuple):
 
 
 class Evidence:
-    def __init__(self, study: Study, graded: pl.DataFrame, scores: pl.DataFrame) -> None:
-        self.study = study
-        self.problems = scores.select(PROBLEM).unique().sort(PROBLEM).with_row_index("row")
-        self.levels = self.problems["level"].to_numpy()
-        self.scores = scores.join(self.problems, on=PROBLEM)
-        self.chains = graded.drop("excerpt", "answer").join(self.problems, on=PROBLEM)
+    def __init__(self, scope: Scope, *, shared: bool = True) -> None:
+        """On the problems that the arms share, or else on each arm's own."""
+        self.scope = scope
+        self.study = study = scope.study.model_copy(update={"caps": scope.caps})
+        graded, scores = map(scope.compared if shared else scope.own, (scope.graded, scope.scores))
+        places = scores.select(PROBLEM).unique().sort(PROBLEM).with_row_index("row")
+        subjects = scope.subset.select("problem_id", "subject")
+        self.problems = places.join(subjects, on="problem_id", how="left", maintain_order="left")
+        self.levels = places["level"].to_numpy()
+        self.scores = scores.join(places, on=PROBLEM)
+        self.chains = graded.drop("excerpt", "answer").join(places, on=PROBLEM)
         cells, (self._maj, self._tokens) = self._spread(self.scores, CELL, ["maj", "tokens"])
         self._columns: dict[Arm, dict[Split, int]] = {}
         for column, (model, mode, n, cap) in enumerate(cells.rows()):
@@ -62,8 +66,19 @@ class Evidence:
         """The same array, with problems of other levels made NaN."""
         return np.where(np.isin(self.levels, levels), values.T, np.nan).T
 
-    def resample(self, values: Floats, bounds: tuple[float, float] = ACCURACY) -> Resampled:
-        return bootstrap_means(values, self.levels, bounds, seed=self.study.seed)
+    def resample(
+        self, values: Floats, bounds: tuple[float, float] = ACCURACY, weights: Floats | None = None
+    ) -> Resampled:
+        return bootstrap_means(
+            values, self.levels, bounds, weights=weights, seed=self.study.seed, widening=self.scope.widening
+        )
+
+    def accuracies(self, arm: Arm, scores: Scores, **more: object) -> pl.DataFrame:
+        """A row for each split, with its interval and its cost."""
+        means = self.resample(scores.maj)
+        return pl.DataFrame(labels(arm, scores.splits, **more)).with_columns(
+            *interval_columns("maj", means), problems=means.problems, tokens=mean_of(scores.tokens)
+        )
 
     def estimate(
         self, rows: pl.DataFrame, key: list[str], values: list[str], weight: str | None = None
@@ -75,8 +90,7 @@ class Evidence:
         weights = np.nan_to_num(arrays.pop()) if weight else None
         for name, array in zip(values, arrays, strict=True):
             filled = np.nan_to_num(array) if weight else array
-            means = bootstrap_means(filled, self.levels, weights=weights, seed=self.study.seed)
-            table = table.hstack(interval_columns(name, means))
+            table = table.hstack(interval_columns(name, self.resample(filled, weights=weights)))
         return table
 
     def by_difficulty(self, rows: pl.DataFrame) -> Iterator[pl.DataFrame]:

@@ -3,6 +3,7 @@
 import polars as pl
 
 from dvw_assets.analysis.evidence import CELL, Evidence
+from dvw_assets.grading import default_wording
 from dvw_assets.study import Arm, Mode, Study
 
 _BUDGET = 8000
@@ -77,9 +78,14 @@ def published(evidence: Evidence, surface: pl.DataFrame) -> pl.DataFrame:
 
 def _published_for(study: Study, arm: Arm) -> list[tuple[float, float, float, int]]:
     # An import does not carry its sampling settings, so there the names have to do.
-    if not study.imported and study.modes[arm.mode] != _MODES.get(arm.mode):
+    if not study.imported and _protocol(study.modes[arm.mode]) != _protocol(_MODES.get(arm.mode, Mode())):
         return []
     weights = study.model_named(arm.model).id.rstrip("/").rpartition("/")[2].casefold()
     return next(
         (rows for key, rows in _DIAGONAL.items() if (key[0].casefold(), key[1]) == (weights, arm.mode)), []
     )
+
+
+def _protocol(mode: Mode) -> dict[str, object]:
+    wording = default_wording("math")._asdict()
+    return wording | mode.model_dump(exclude={"compare_with"}, exclude_none=True)

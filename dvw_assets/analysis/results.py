@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import polars as pl
 
-from dvw_assets.analysis import arms, chains, depth_width, published, surface
+from dvw_assets.analysis import arms, by_score, chains, depth_width, published, subjects, surface
 from dvw_assets.analysis.evidence import Evidence
+from dvw_assets.analysis.scope import Scope
 from dvw_assets.schemas.columns import dtypes
 from dvw_assets.schemas.results import RESULT_SCHEMAS
 from dvw_assets.study import Study
@@ -28,6 +29,11 @@ _ANALYSES = [
     _Analysis(depth_width.best_vote, _SPLITS, ("same_budget",)),
     _Analysis(depth_width.verdicts, "a split of the budget into three chains or more", ("best_vote",)),
     _Analysis(depth_width.by_level, f"problems with levels, and {_SPLITS}"),
+    _Analysis(depth_width.decisions, None),
+    _Analysis(surface.own_problems, None),
+    _Analysis(subjects.subjects, None),
+    _Analysis(subjects.by_subject, None),
+    _Analysis(by_score.by_score, None),
     _Analysis(arms.effects, f"two difficulties or two arms, and {_SPLITS}"),
     _Analysis(surface.vote_gains, "two chains or more per problem"),
     _Analysis(surface.front, "token counts"),
@@ -42,15 +48,24 @@ _ANALYSES = [
     _Analysis(published.published, None, ("surface",)),
 ]
 _SORTED_BY = [
-    *("hypothesis", "model", "mode", "other_model", "other_mode", "difficulty", "budget", "n", "cap"),
+    *("hypothesis", "model", "mode", "other_model", "other_mode", "difficulty", "subject", "selection"),
+    *("budget", "n", "cap"),
     *("contribution", "level", "problem_id", "outcome", "ending", "change", "band", "length_tokens"),
 ]
 
 
-def analyse(study: Study, graded: pl.DataFrame, scores: pl.DataFrame) -> dict[str, pl.DataFrame]:
-    """The tables of RESULT_SCHEMAS that the data support. `coverage` and `left_out` are always there."""
-    evidence = Evidence(study, graded, scores)
-    tables = {"coverage": _typed("coverage", surface.coverage(evidence))}
+def analyse(scope: Scope) -> dict[str, pl.DataFrame]:
+    """The tables of RESULT_SCHEMAS that the data support, and those that say what they rest on."""
+    study, evidence = scope.study, Evidence(scope)
+    basis = {
+        "partial": scope.partial,
+        "compared_problems": scope.problems.height,
+        "known_problems": scope.subset.height,
+        "widening": scope.widening,
+        "sentence": scope.sentence,
+    }
+    tables = {"scope": _typed("scope", pl.DataFrame([basis])), "coverage": _typed("coverage", scope.coverage)}
+    tables["compared"] = _typed("compared", scope.problems)
     left_out = []
     for build, needs, after in _ANALYSES:
         name = build.__name__

@@ -4,33 +4,26 @@ import numpy as np
 import polars as pl
 
 from dvw_assets.analysis.evidence import (
-    ARM,
     CELL,
     Evidence,
     Family,
-    interval_columns,
+    Scores,
     labels,
     mean_of,
     stack,
 )
-from dvw_assets.analysis.splits import SMALLEST_VOTE
+from dvw_assets.analysis.scope import ARM
+from dvw_assets.analysis.splits import SMALLEST_VOTE, main_splits
 from dvw_assets.stats import pareto_front
 
 
-def coverage(evidence: Evidence) -> pl.DataFrame:
-    study, partition = evidence.study, [*ARM, "level"]
-    pools = evidence.scores.group_by(*partition, "row").agg(pl.col("samples").max())
-    stored = pools.group_by(partition).agg(
-        problems=pl.len(), fewest_chains=pl.col("samples").min(), most_chains=pl.col("samples").max()
-    )
-    seen = evidence.problems.group_by("level").agg(known_problems=pl.len())
-    return (
-        pl.DataFrame(study.partitions, schema=pools.select(partition).schema, orient="row")
-        .join(stored, on=partition, how="left", maintain_order="left")
-        .join(seen, on="level", how="left", maintain_order="left")
-        .fill_null(0)
-        .with_columns(pl.col("known_problems").clip(lower_bound=study.problems.per_level or 0))
-    )
+def own_problems(evidence: Evidence) -> pl.DataFrame:
+    if not evidence.scope.uneven:
+        return pl.DataFrame()
+    own = Evidence(evidence.scope, shared=False)
+    ladders = {arm: own.of(arm, main_splits(own.study)) for arm in own.arms}
+    # An imported arm may have none of the caps that the others have.
+    return stack([own.accuracies(arm, each if each.splits else own.of(arm)) for arm, each in ladders.items()])
 
 
 def surface(evidence: Evidence) -> pl.DataFrame:
@@ -70,12 +63,8 @@ def front(evidence: Evidence) -> pl.DataFrame:
     tables, shared_maj, shared_tokens = [], [], []
     for arm, (splits, maj, tokens) in costed.items():
         kept = np.flatnonzero(pareto_front(mean_of(tokens), mean_of(maj)))
-        means = evidence.resample(maj[:, kept])
-        tables.append(
-            pl.DataFrame(labels(arm, [splits[column] for column in kept])).with_columns(
-                *interval_columns("maj", means), problems=means.problems, tokens=mean_of(tokens[:, kept])
-            )
-        )
+        best = Scores([splits[column] for column in kept], maj[:, kept], tokens[:, kept])
+        tables.append(evidence.accuracies(arm, best))
         shared_maj.append(mean_of(maj[everyone][:, kept]))
         shared_tokens.append(mean_of(tokens[everyone][:, kept]))
     return stack(tables).with_columns(overall=pareto_front(np.concat(shared_tokens), np.concat(shared_maj)))

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dvw_assets.cli.advise import stored_answers, stored_profile
+from dvw_assets.cli.advise import stored_profile
 from dvw_assets.cli.options import DEFAULT_DATA, DEFAULT_STUDY, DataOption, JsonOption, StudyArgument, console
 from dvw_assets.errors import UserError
 
 if TYPE_CHECKING:
-    from dvw_assets.pipeline.catalog import Project
-    from dvw_assets.planning.plan import ArmPlan, Design
+    from dvw_assets.pipeline.project import Project
+    from dvw_assets.planning.plan import ArmPlan, Design, Stopping
 
 _SPEEDS = {
     "option": "as given",
@@ -46,22 +46,26 @@ def plan(
     for option, value in {"--tokens-per-second": tokens_per_second, "--session-hours": session_hours}.items():
         if value is not None and not 1e-6 < value < 1e12:
             raise UserError(f"{option} {value:g}: give a number above zero.")
-    from dvw_assets.pipeline.catalog import open_study
-    from dvw_assets.planning.plan import Planner, pilot_chains
+    from dvw_assets.pipeline.catalog import open_project
+    from dvw_assets.pipeline.pipeline import Pipeline
+    from dvw_assets.planning.pilot import pilots_of
+    from dvw_assets.planning.plan import Planner
     from dvw_assets.study import UNKNOWN_CAP
 
-    project = open_study(study, data)
+    project = open_project(study, data)
     if UNKNOWN_CAP in project.study.caps:
         raise UserError(f"{study} was imported without token counts, so there is nothing to plan from.")
-    source = open_study(pilot, data) if pilot else project
-    chains = pilot_chains(source.study, stored_answers(source))
+    source = open_project(pilot, data) if pilot else project
+    chains = pilots_of(Pipeline(source).graded()) if source.folder.traces.exists() else []
     if pilot and not {each.arm.mode for each in chains} & set(project.study.modes):
         raise UserError(
             f"--pilot {pilot}: it has no chains with token counts in a mode named "
             f"{' or '.join(project.study.modes)}. Run or import it first, with the same names for modes."
         )
     problems = problems or _count_problems(project)
-    designs = Planner(project.study, problems, chains, stored_profile(project), tokens_per_second).designs()
+    planner = Planner(project.study, problems, chains, stored_profile(project), tokens_per_second)
+    designs = planner.designs()
+    stoppings = [planner.stopping(design) for design in designs]
     if as_json:
         import json
 
@@ -73,17 +77,26 @@ def plan(
                 "hours": design.hours,
                 "sessions": ceil(design.hours / session_hours),
                 "arms": [arm._asdict() for arm in design.arms],
+                "until_decided": [each._asdict() for each in stopping],
             }
-            for design in designs
+            for design, stopping in zip(designs, stoppings, strict=True)
         ]
         print(json.dumps(objects, indent=2))
         return
     console.print(
         f"{project.study.name}: {problems:,} problems, {project.study.samples} chains of each in each arm."
     )
-    for design in designs:
+    for design, stopping in zip(designs, stoppings, strict=True):
         _print_design(design, session_hours)
-    for sentence in [*_comparison(designs, problems), *_sources(designs[0].arms, source.study.name)]:
+        if any(each.problems < problems for each in stopping):
+            _print_stopping(stopping, designs[0].tokens, session_hours)
+    sentences = [*_comparison(designs, problems), *_sources(designs[0].arms, source.study.name)]
+    if any(each.problems < problems and not each.from_pilot for each in stoppings[0]):
+        sentences.append(
+            "The gap is between one chain and the best vote. The original study published 10 points with "
+            "thinking, and about 2 without, which takes nearly all problems. A pilot shows yours."
+        )
+    for sentence in sentences:
         console.print(sentence, soft_wrap=False, width=min(console.width, 100))
 
 
@@ -122,6 +135,19 @@ def _print_design(design: "Design", session_hours: float) -> None:
     table.add_row(*row("all", design.arms))
     console.print(table, soft_wrap=False)
     console.print(f" Sessions of {session_hours:g} hours: {ceil(design.hours / session_hours):,}")
+
+
+def _print_stopping(arms: "list[Stopping]", full_tokens: int, session_hours: float) -> None:
+    counts = sorted(arm.problems for arm in arms)
+    problems = " to ".join(f"{count:,}" for count in sorted({counts[0], counts[-1]}))
+    tokens, sessions = sum(arm.tokens for arm in arms), ceil(sum(arm.hours for arm in arms) / session_hours)
+    bound, condition = (
+        ("", "") if all(arm.from_pilot for arm in arms) else ("≤ ", ", if every gap is 10 points")
+    )
+    console.print(
+        f" With --until-decided{condition}: about {problems} problems an arm,\n"
+        f" {bound}{tokens:,} tokens, {full_tokens / tokens:.1f}x fewer than in full. Sessions: {sessions:,}"
+    )
 
 
 def _comparison(designs: "list[Design]", problems: int) -> list[str]:

@@ -1,1 +1,1 @@
-"""What a study will cost, and the order in which it is generated."""
+"""What a study will cost."""

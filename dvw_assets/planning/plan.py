@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from dvw_assets.advice.chains import NO_CUT, Chains, arm_chains
 from dvw_assets.advice.meters import TimeMeter
-from dvw_assets.planning.widths import Split, interval_widths, judged_splits
-from dvw_assets.study import Arm, Study
+from dvw_assets.analysis.decisions import contested_votes
+from dvw_assets.analysis.splits import main_splits
+from dvw_assets.planning.forecasts import interval_widths, problems_until_decided
+from dvw_assets.planning.pilot import Pilot
+from dvw_assets.study import Arm, Split, Study
 
 # The middle of the 110 to 246 that the original study published for two T4s.
 PUBLISHED_TOKENS_PER_SECOND = 178.0
@@ -31,6 +33,13 @@ class ArmPlan(NamedTuple):
     contrast_width: float | None
 
 
+class Stopping(NamedTuple):
+    problems: int
+    tokens: int
+    hours: float
+    from_pilot: bool  # else from the gap that the original study published
+
+
 class Design(NamedTuple):
     name: str
     taper: dict[int, int]
@@ -47,7 +56,7 @@ class Design(NamedTuple):
 
 class Planner:
     def __init__(
-        self, study: Study, problems: int, pilot: list[Chains], profile: pl.DataFrame, rate: float | None
+        self, study: Study, problems: int, pilot: list[Pilot], profile: pl.DataFrame, rate: float | None
     ) -> None:
         self.study, self.problems, self._profile, self._rate = study, problems, profile, rate
         self._pilots = {arm: _stand_in(arm, pilot) for arm in study.arms}
@@ -77,8 +86,9 @@ class Planner:
         tokens, context = tokens_per_problem(study, arm, pilot)
         rate, source = self._speed(arm, context)
         # Both designs are judged on the splits that the study's own can estimate.
-        splits = judged_splits(pilot, budget_splits(self.study)) if pilot else []
-        widths = interval_widths(pilot, splits, study.samples_at, self.problems) if pilot and splits else None
+        splits = list(filter(pilot.can_judge, budget_splits(self.study))) if pilot else []
+        trial = pilot.trial(splits, study.samples_at) if pilot else None
+        widths = interval_widths(trial, self.problems) if trial else (None, None)
         return ArmPlan(
             *arm,
             pilot=" ".join(pilot.arm) if pilot else None,
@@ -86,10 +96,27 @@ class Planner:
             tokens_per_second=rate,
             speed_from=source,
             hours=tokens * self.problems / rate / 3600,
-            splits=[f"{chains}x{cap}" for chains, cap in splits] if widths else [],
-            accuracy_width=widths.accuracy if widths else None,
-            contrast_width=widths.contrast if widths else None,
+            splits=[f"{chains}x{cap}" for chains, cap in splits] if trial else [],
+            accuracy_width=widths[0],
+            contrast_width=widths[1],
         )
+
+    def stopping(self, design: Design) -> list[Stopping]:
+        """For each arm, what is likely to be left of the design when it is run until decided."""
+        study = self.study.model_copy(update={"taper": design.taper})
+        if not (votes := contested_votes(study)):
+            return []
+        forecasts, published = [], None
+        for arm, pilot in zip(design.arms, self._pilots.values(), strict=True):
+            splits = list(filter(pilot.can_judge, [main_splits(study)[0], *votes])) if pilot else []
+            judged = pilot and len(splits) > 1 and splits[0].n == 1 and pilot.trial(splits, study.samples_at)
+            if judged:
+                problems = problems_until_decided(study, judged, self.problems)
+            else:
+                problems = published = published or problems_until_decided(study, None, self.problems)
+            share = problems / self.problems
+            forecasts.append(Stopping(problems, round(share * arm.tokens), share * arm.hours, bool(judged)))
+        return forecasts
 
     def _speed(self, arm: Arm, context: float) -> tuple[float, str]:
         if self._rate:
@@ -104,10 +131,6 @@ class Planner:
         return width / float(meter.cost(width, position) - meter.cost(width, position - 1)), "profile"
 
 
-def pilot_chains(study: Study, graded: pl.DataFrame) -> list[Chains]:
-    return [] if graded.is_empty() else arm_chains(study, graded)
-
-
 def widening(full: Design, other: Design, kind: str = "accuracy_width") -> float | None:
     """How many times wider the other design's intervals are, over the arms that have a pilot."""
     pairs = [(getattr(one, kind), getattr(two, kind)) for one, two in zip(full.arms, other.arms, strict=True)]
@@ -120,29 +143,25 @@ def budget_splits(study: Study) -> list[Split]:
     budget = study.main_budget
     longest = {2**power: [cap for cap in study.caps if cap << power <= budget] for power in range(11)}
     splits = [Split(chains, caps[-1]) for chains, caps in longest.items() if caps]
-    return [split for split in splits if split.chains <= study.samples_at(split.cap)]
+    return [split for split in splits if split.n <= study.samples_at(split.cap)]
 
 
 def taper_to(study: Study, fewest: int) -> dict[int, int]:
     """Each cap keeps `fewest` chains, or more if a split of the main budget needs them."""
     taper, samples, splits = {}, study.samples, budget_splits(study)
     for cap in study.caps:
-        needed = max([fewest, *(split.chains for split in splits if split.cap >= cap)])
+        needed = max([fewest, *(split.n for split in splits if split.cap >= cap)])
         if needed < samples:
             taper[cap] = samples = needed
     return taper
 
 
-def tokens_per_problem(study: Study, arm: Arm, pilot: Chains | None) -> tuple[float, float]:
+def tokens_per_problem(study: Study, arm: Arm, pilot: Pilot | None) -> tuple[float, float]:
     """The tokens generated, and how far into its chain the mean token lies."""
     caps = np.array(study.caps, np.float64)
     lengths, forcing = np.array([np.inf]), float(study.forcing_tokens)
     if pilot:
-        cuts, ends = pilot.cuts, pilot.pools[pilot.caps[-1]].ends
-        ends = ends[ends != NO_CUT]
-        # A chain that the pilot cut is taken to run on to every longer cap.
-        lengths = np.where(cuts.finished[ends], cuts.length[ends], np.inf)
-        forcing = float(cuts.forcing[cuts.forcing > 0].mean()) if cuts.forcing.any() else 0.0
+        lengths, forcing = pilot.lengths, pilot.forcing_tokens
     reached = np.minimum(lengths, caps[:, None])
     grown, area = reached.mean(axis=1), (reached**2).mean(axis=1) / 2
     if not study.modes[arm.mode].told:
@@ -152,7 +171,7 @@ def tokens_per_problem(study: Study, arm: Arm, pilot: Chains | None) -> tuple[fl
     return float(samples @ (grown + forced)), float(samples @ area / max(1, samples @ grown))
 
 
-def _stand_in(arm: Arm, pilot: list[Chains]) -> Chains | None:
+def _stand_in(arm: Arm, pilot: list[Pilot]) -> Pilot | None:
     """The same arm, or else the same mode of another model: lengths differ most by mode."""
-    alike = [chains for chains in pilot if chains.arm.mode == arm.mode]
-    return max(alike, key=lambda chains: chains.arm.model == arm.model, default=None)
+    alike = [each for each in pilot if each.arm.mode == arm.mode]
+    return max(alike, key=lambda each: each.arm.model == arm.model, default=None)

@@ -65,6 +65,7 @@ _PAIR = {
     "other_model": _text("The model of the arm that is subtracted"),
     "other_mode": _text("The mode of the arm that is subtracted"),
 }
+_SUBJECT = {"subject": _text("The problems' subject")}
 _FACTOR = {"factor": _text("What differs between the two sides")}
 _WINNER = {"winner": _text("`vote`, `one chain` or `unclear`, under family-wise control")}
 _ONE_CHAIN = {"one_chain": _fraction("Accuracy of one chain with the whole budget")}
@@ -90,15 +91,30 @@ VOTE_SCORES = table(
 
 _RESULTS = [
     _result(
+        "scope",
+        "One row: what the results rest on.",
+        {"partial": column(pl.Boolean, "Some of the study's problems are missing from the results")},
+        {
+            "compared_problems": _count("Problems behind the figures that are set side by side"),
+            "known_problems": _count("Problems that the study has"),
+            "widening": _number("The factor by which intervals are widened to allow for stopping early"),
+            "sentence": _text("What every output leads with; empty if the study is whole"),
+        },
+    ),
+    _result(
         "coverage",
         "One row per arm and level: how much of it was analysed.",
         {**ARM_COLUMNS, "level": PROBLEM_COLUMNS["level"]},
         {
-            **_PROBLEMS,
-            "known_problems": _count("Problems that the level is known to have"),
+            "problems": _count("Problems that have all their chains at every cap"),
+            "known_problems": _count("Problems that the arm should have at this level"),
+            "compared_problems": _count("Problems behind the figures that are set side by side"),
             "fewest_chains": _count("Chains of the problem that has fewest"),
             "most_chains": _count("Chains of the problem that has most"),
         },
+    ),
+    _result(
+        "compared", "One row per problem behind the figures that are set side by side.", PROBLEM_COLUMNS, {}
     ),
     _result(
         "left_out",
@@ -163,6 +179,47 @@ _RESULTS = [
         "One row per arm, level and split of the main budget: the split against one chain.",
         {**ARM_COLUMNS, "level": PROBLEM_COLUMNS["level"], **_SPLIT},
         _contrast("Width minus depth"),
+    ),
+    _result(
+        "subjects",
+        "One row per arm, subject and split.",
+        {**ARM_COLUMNS, **_SUBJECT, **_SPLIT},
+        {**_PROBLEMS, **_MAJ, **_TOKENS},
+    ),
+    _result(
+        "by_subject",
+        "One row per arm, subject and split: the split against one chain.",
+        {**ARM_COLUMNS, **_SUBJECT, **_SPLIT},
+        {"maj": _fraction("The split's accuracy"), **_ONE_CHAIN, **_contrast("The split minus one chain")},
+    ),
+    _result(
+        "by_score",
+        "One row per arm, number of chains and way to use the chains' scores: it against the plain vote.",
+        {**ARM_COLUMNS, "selection": _text("`best of n` or `weighted vote`"), **_SPLIT},
+        {
+            **_estimate("accuracy", "Accuracy when the scores choose the answer"),
+            "maj": _fraction("Accuracy of the plain vote of as many chains"),
+            **_contrast("accuracy minus maj"),
+        },
+    ),
+    _result(
+        "decisions",
+        "One row per arm of a study run until decided: the best vote against one chain, at its last look.",
+        ARM_COLUMNS,
+        {
+            **_BUDGET,
+            **_SPLIT,
+            **_PROBLEMS,
+            **_estimate("delta", "The best vote minus one chain; the interval holds for all arms and looks"),
+            "margin": _fraction("A difference that is too small to spend more problems on"),
+            "decision": _text("`vote`, `one chain`, `within margin` or `undecided`"),
+        },
+    ),
+    _result(
+        "own_problems",
+        "One row per arm and split, on all of that arm's problems. These differ, so do not compare arms.",
+        {**ARM_COLUMNS, **_SPLIT},
+        {**_PROBLEMS, **_MAJ, **_TOKENS},
     ),
     _result(
         "effects",

@@ -74,6 +74,11 @@ class Study(Settings):
             groups = {f"level {level}": [level] for level in self.levels}
         return {**groups, "all": self.levels}
 
+    @property
+    def whole_chains(self) -> bool:
+        """Whether the chains were imported uncut, so that their one cap is nobody's choice."""
+        return self.imported is not None and len(self.caps) == 1
+
     def model_named(self, name: str) -> Model:
         return next(model for model in self.models if model.name == name)
 

@@ -3,11 +3,17 @@
 import numpy as np
 import polars as pl
 
+from dvw_assets.analysis import Scope, analyse, score_votes
 from dvw_assets.schemas.answers import ANSWER_CLUSTERS
 from dvw_assets.schemas.columns import conform
 from dvw_assets.study import UNKNOWN_CAP, Study
 
 WORDS = ("so then wait let me check the sum of both roots is equal to hence we get maybe 12 7 x y").split()  # noqa: SIM905
+_PLAIN = {
+    "options": pl.lit(None, pl.List(pl.String)),
+    "aliases": pl.lit(None, pl.List(pl.String)),
+    "subject": pl.lit(None, pl.String),
+}
 
 
 def make_study(models=("small", "large"), modes=("think", "nothink"), levels=5, **fields):
@@ -30,7 +36,7 @@ def simulate(study, per_level=8, seed=0):
     ids = [f"test/algebra/{number}.json" for number in range(len(levels))]
     problems = pl.DataFrame(
         {"level": levels, "problem_id": ids}, schema_overrides={"level": pl.Int32}
-    ).with_columns(question=pl.format("What is asked in {}?", "problem_id"), gold=pl.lit("0"))
+    ).with_columns(question=pl.format("What is asked in {}?", "problem_id"), gold=pl.lit("0"), **_PLAIN)
     hardness = rng.normal(0.5 * (levels - 3), 1)[:, None]
     excerpts = pl.Series([" ".join(rng.choice(WORDS, 45))[:160] for _ in range(2000)])
     tables = []
@@ -71,9 +77,21 @@ def simulate(study, per_level=8, seed=0):
         in_thinking=cut & pl.col("mode").str.starts_with("think"),
         answer=pl.when(pl.col("cluster") >= 0).then(pl.col("cluster").cast(pl.String)),
         correct=pl.col("cluster") == 0,
-        **dict.fromkeys(["mean_logprob", "tail_logprob", "answer_logprob"]),
+        **dict.fromkeys(["mean_logprob", "tail_logprob", "answer_logprob", "score", "source_correct"]),
     )
     return problems, conform(graded, ANSWER_CLUSTERS)
+
+
+def scope_of(study, graded, problems=None, until_decided=False):
+    """Of a study that should have `problems`; by default, those that some arm has."""
+    if problems is None:
+        problems = graded.select("level", "problem_id").unique().with_columns(**_PLAIN)
+    expected = {partition: problems.filter(level=partition.level).height for partition in study.partitions}
+    return Scope(study, problems, graded, score_votes(study, graded), expected, until_decided)
+
+
+def results(study, graded, problems=None, until_decided=False):
+    return analyse(scope_of(study, graded, problems, until_decided))
 
 
 def provenance_of(graded):

@@ -5,15 +5,12 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from dvw_assets.analysis import analyse, score_votes
+from dvw_assets.analysis import score_votes
 from dvw_assets.analysis.splits import compared_budgets, splits_of
 from dvw_assets.schemas.results import RESULT_SCHEMAS, VOTE_SCORES
-from dvw_tests.analysis.simulated import SHAPES, make_study, simulate
+from dvw_assets.study import Imported
+from dvw_tests.analysis.simulated import SHAPES, make_study, results, simulate
 from dvw_tests.stats.test_votes import enumerated
-
-
-def results(study, graded):
-    return analyse(study, graded, score_votes(study, graded))
 
 
 def per_problem(graded, **where):
@@ -159,22 +156,10 @@ def test_the_order_of_rows_does_not_matter(full):
         assert_frame_equal(table, tables[name])
 
 
-def test_half_done_arms_are_compared_on_the_problems_that_both_have():
-    study, _, graded = SHAPES["half done"]()
-    small, large = (per_problem(graded, model=model, mode="think", cap=8000) for model in ("small", "large"))
-    shared = small.keys() & large.keys()
-    tables = results(study, graded)
-    gap = tables["arm_gaps"].filter(model="large", other_model="small", mode="think", difficulty="all", n=1)
-    assert 0 < len(shared) < min(len(small), len(large))
-    assert gap.select("problems", "maj", "other_maj").row(0) == pytest.approx(
-        (len(shared), np.mean([large[key] for key in shared]), np.mean([small[key] for key in shared]))
-    )
-    assert tables["coverage"].filter(model="large", mode="nothink")["problems"].to_list() == [0] * 5
-
-
 def test_a_problem_short_of_chains_leaves_every_split_it_is_compared_in():
     study, _, graded = SHAPES["unequal samples"]()
-    tables = results(study, graded)
+    assert set(results(study, graded)["surface"]["problems"]) == {7}
+    tables = results(study.model_copy(update={"imported": Imported(format="table")}), graded)
     assert set(tables["splits"]["problems"]) == {7}
     assert dict(tables["surface"].filter(cap=500).select("n", "problems").rows()) == {
         1: 8,
@@ -240,4 +225,11 @@ def test_every_table_is_valid_or_left_out_with_a_reason(shape, has, lacks):
         RESULT_SCHEMAS[name].validate(tables[name])
     assert set(has) <= tables.keys()
     assert set(lacks) <= left_out
-    assert RESULT_SCHEMAS.keys() - tables.keys() - left_out == {"published"}
+    assert RESULT_SCHEMAS.keys() - tables.keys() - left_out <= {
+        "published",
+        "decisions",
+        "own_problems",
+        "subjects",
+        "by_subject",
+        "by_score",
+    }

@@ -1,6 +1,17 @@
 """The result tables."""
 
+import json
+from collections.abc import Collection
+from typing import TYPE_CHECKING
+
 from dvw_assets.pipeline.stage import EVERY_SETTING, Inputs, Product, Stage
+from dvw_assets.study import Arm, Partition
+
+if TYPE_CHECKING:
+    from dvw_assets.analysis import Scope
+
+# In the provenance of chains whose run could have stopped on their results.
+STOPPING_RULE = {"stopping": "until decided"}
 
 
 def bootstrap_intervals(inputs: Inputs) -> Product:
@@ -8,8 +19,26 @@ def bootstrap_intervals(inputs: Inputs) -> Product:
     from dvw_assets.advice import advice_tables
     from dvw_assets.analysis import analyse
 
-    study, graded = inputs.study, inputs.table("answer_clusters")
-    return Product(analyse(study, graded, inputs.table("vote_scores")) | advice_tables(study, graded))
+    scope = read_scope(inputs)
+    return Product(analyse(scope) | advice_tables(inputs.study, scope.compared(scope.graded)))
+
+
+def read_scope(inputs: Inputs, arms: Collection[Arm] | None = None) -> "Scope":
+    """What the results of these arms rest on; by default, of all."""
+    from dvw_assets.analysis import Scope
+
+    traces = {
+        Partition(each["model"], each["mode"], each["level"]): each for each in inputs.metadata("raw_traces")
+    }
+    facts = [json.loads(text) for each in traces.values() for text in each["provenance"]]
+    return Scope(
+        inputs.study,
+        inputs.problems(),
+        inputs.table("answer_clusters"),
+        inputs.table("vote_scores"),
+        {key: each["expected_problems"] for key, each in traces.items() if arms is None or key.arm in arms},
+        until_decided=any(STOPPING_RULE.items() <= each.items() for each in facts),
+    )
 
 
 RESULTS_STAGE = Stage(
