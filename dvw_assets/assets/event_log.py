@@ -1,126 +1,126 @@
-"""Files are the truth. These are the events that bring Dagster's log into line with them."""
+"""Files are the truth. These are the events that bring Dagster's log into line with them.
 
-from collections.abc import Iterator, Sequence
+An op must yield them, which stores each before the next is made. Outside a run, Dagster can store only one
+result per check and partition, ever.
+"""
+
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import dagster as dg
-from dagster._core.definitions.asset_checks.asset_check_evaluation import (
-    AssetCheckEvaluationTargetMaterializationData as CheckTarget,
-)
-from dagster._core.definitions.data_version import (
-    CODE_VERSION_TAG,
-    DATA_VERSION_IS_USER_PROVIDED_TAG,
-    DATA_VERSION_TAG,
-    get_input_data_version_tag,
-    get_input_event_pointer_tag,
-)
 from filelock import FileLock
 
-from dvw_assets.assets.events import asset_key, event_metadata, identifier, partition_key
-from dvw_assets.assets.instance import mark_recorded
+from dvw_assets.assets.display import as_metadata
+from dvw_assets.assets.internals import check_target
+from dvw_assets.assets.keys import asset_key, file_key, identifier, partition_key, partitions_def
 from dvw_assets.pipeline.graph import STAGES
 from dvw_assets.pipeline.pipeline import Pipeline, Target
-from dvw_assets.store.receipts import Receipt
-from dvw_assets.study import Partition
+from dvw_assets.pipeline.preview import preview
+from dvw_assets.pipeline.standing import Standing, standings
+from dvw_assets.store.receipts import CheckResult
 
 Events = Iterator[dg.AssetMaterialization | dg.AssetObservation | dg.AssetCheckEvaluation]
+_VERSION_TAG = "dagster/data_version"
 
 
-def missing_events(pipeline: Pipeline, instance: dg.DagsterInstance) -> Events:
-    """For each built asset that the log does not know in its present version.
-
-    An op must yield them, which stores each before the next is made. Outside a run, Dagster can store
-    only one result per check and partition, ever.
-    """
-    log, home = _Log(pipeline, instance), Path(instance.root_directory)
-    with FileLock(home / "record.lock"):
-        receipts = {target: pipeline.receipt(*target) for target in pipeline.targets()}
-        built = {target: receipt for target, receipt in receipts.items() if receipt}
-        # Faults go last, since Dagster heads a check with its latest result in any partition.
-        for target in sorted(built, key=lambda each: bool(built[each].faults)):
-            yield from log.update(*target, built[target])
-        if all(receipt and not receipt.refused for receipt in receipts.values()):
-            mark_recorded(pipeline, home)
-
-
-class _Log:
-    def __init__(self, pipeline: Pipeline, instance: dg.DagsterInstance) -> None:
-        self._pipeline = pipeline
+class EventLog:
+    def __init__(self, instance: dg.DagsterInstance, study: str, owed: Collection[Target] = ()) -> None:
+        """`owed` is what the run was asked for. It gets an event even if nothing has changed."""
         self._instance = instance
-        self._reported: set[Target] = set()
-        self._newest_event = 0
+        self._study = study
+        self._owed = set(owed)
+        self._changed: set[Target] = set()  # Dagster holds their dependants stale until those are told anew
 
-    def update(self, asset: str, partition: Partition | None, receipt: Receipt) -> Events:
-        traces = partition and self._pipeline.receipt("raw_traces", partition)
-        if not receipt.faults and not (traces and traces.faults):
-            yield from self._materialize(asset, partition, receipt)
-        elif receipt.faults and (receipt.refused or receipt.metadata["chains"]):
-            # An unfinished partition stays missing, so that a backfill of what is missing takes it.
-            yield from self._observe(asset, partition, receipt)
+    def update(self, pipeline: Pipeline, stages: Collection[str], *, complete_only: bool = False) -> Events:
+        with FileLock(Path(self._instance.root_directory) / "record.lock"):
+            for stage in stages:
+                found = standings(pipeline, stage)
+                self._wipe_if_untrue(pipeline, stage, found)
+                failed = self._failed_keys(pipeline, stage)
+                # Faults go last, and are repeated: Dagster heads a check with its latest result.
+                for each in sorted(found, key=lambda each: not each.complete):
+                    if each.complete or not complete_only:
+                        yield from self._tell(pipeline, each, again=_key(each.target) in failed)
 
-    def _materialize(self, asset: str, partition: Partition | None, receipt: Receipt) -> Events:
-        pipeline, where = self._pipeline, self._filter(asset, partition)
-        upstream = [
-            (name, each) for name in STAGES[asset].reads for each in pipeline.partitions_of(name, partition)
-        ]
-        latest = self._instance.fetch_materializations(where, limit=1).records
-        if _version_in(latest) != receipt.version or self._reported.intersection(upstream):
-            metadata, tags = event_metadata(pipeline, asset, receipt), self._provenance(receipt, upstream)
-            yield dg.AssetMaterialization(
-                where.asset_key, None, metadata, partition and partition_key(partition), tags
-            )
-            self._reported.add((asset, partition))
-            [stored] = latest = self._instance.fetch_materializations(where, limit=1).records
-            target = CheckTarget(
-                storage_id=stored.storage_id, run_id=stored.run_id, timestamp=stored.timestamp
-            )
-            yield from self._checks(asset, partition, receipt, target)
-        self._newest_event = max(self._newest_event, latest[0].storage_id)
+    def check(self, target: Target, name: str, result: CheckResult, *, warns: bool = False) -> Events:
+        latest = self._instance.fetch_materializations(self._filter(target), limit=1).records
+        yield self._evaluation(target, name, result, latest[0] if latest else None, warns)
 
-    def _provenance(self, receipt: Receipt, upstream: list[Target]) -> dict[str, str]:
+    def _wipe_if_untrue(self, pipeline: Pipeline, stage: str, found: list[Standing]) -> None:
+        """One partition cannot be made missing again, so the asset's history goes and is told afresh."""
+        key, complete = asset_key(self._study, stage), {_key(each.target) for each in found if each.complete}
+        seen = {_key(each.target) for each in found}
+        for partition in pipeline.partitions_of(stage, None):
+            if (part := _key((stage, partition))) not in complete:
+                where = self._filter((stage, partition))
+                if self._instance.fetch_materializations(where, limit=1).records or (
+                    part not in seen and self._instance.fetch_observations(where, limit=1).records
+                ):
+                    self._instance.wipe_assets([key])
+                    return
+
+    def _failed_keys(self, pipeline: Pipeline, stage: str) -> set[str]:
+        """A run that died leaves all that it was asked for as failed, even what was complete before."""
+        if not STAGES[stage].partitioned:
+            return set()
+        keys, definition = map(partition_key, pipeline.study.partitions), partitions_def(pipeline.study)
+        states = self._instance.get_status_by_partition(asset_key(self._study, stage), list(keys), definition)
+        return {key for key, state in (states or {}).items() if state and state.name == "FAILED"}
+
+    def _tell(self, pipeline: Pipeline, standing: Standing, *, again: bool) -> Events:
+        target, where = standing.target, self._filter(standing.target)
+        fetch = self._instance.fetch_materializations
+        if standing.complete:
+            latest = fetch(where, limit=1).records
+            event = latest[0].asset_event if latest else None
+            if not event or (event.tags or {}).get(_VERSION_TAG) != standing.receipt.version:
+                self._changed.add(target)
+            elif not (again or target in self._owed or self._changed & set(pipeline.upstream(*target))):
+                return
+        self._owed.discard(target)
+        kind = dg.AssetMaterialization if standing.complete else dg.AssetObservation
+        metadata, tags = as_metadata(preview(pipeline, standing)), self._provenance(pipeline, standing)
+        yield kind(where.asset_key, standing.faults or None, metadata, _key(target), tags)
+        record = fetch(where, limit=1).records[0] if standing.complete else None
+        for name, result in standing.checks.items():
+            yield self._evaluation(target, name, result, record, warns=standing.complete)
+
+    def _provenance(self, pipeline: Pipeline, standing: Standing) -> dict[str, str]:
         """The tags from which Dagster tells when a materialization goes stale."""
-        tags = {
-            CODE_VERSION_TAG: "files",
-            DATA_VERSION_TAG: receipt.version,
-            DATA_VERSION_IS_USER_PROVIDED_TAG: "true",
+        stage = STAGES[standing.target[0]]
+        inputs = {
+            asset_key(self._study, each[0]): pipeline.version(*each)
+            for each in pipeline.upstream(*standing.target)
         }
-        for name, partition in upstream:
-            key = asset_key(self._pipeline.study, name)
-            tags[get_input_data_version_tag(key)] = self._pipeline.version(name, partition)
-            tags[get_input_event_pointer_tag(key)] = str(self._newest_event)
+        inputs |= {file_key(self._study, file): "INITIAL" for file in stage.files}
+        tags = {
+            "dagster/code_version": stage.code_version,
+            _VERSION_TAG: standing.receipt.version,
+            "dagster/data_version_is_user_provided": "true",
+        }
+        newest = str(self._instance.event_log_storage.get_maximum_record_id() or 0)
+        for key, version in inputs.items():
+            tags[f"dagster/input_data_version/{key.to_user_string()}"] = version
+            tags[f"dagster/input_event_pointer/{key.to_user_string()}"] = newest
         return tags
 
-    def _observe(self, asset: str, partition: Partition | None, receipt: Receipt) -> Events:
-        where = self._filter(asset, partition)
-        latest = self._instance.fetch_observations(where, limit=1).records
-        if _version_in(latest) != receipt.version or self._reported:
-            yield dg.AssetObservation(
-                where.asset_key,
-                receipt.faults,
-                event_metadata(self._pipeline, asset, receipt),
-                partition and partition_key(partition),
-                {DATA_VERSION_TAG: receipt.version},
-            )
-            yield from self._checks(asset, partition, receipt, None)
+    def _evaluation(
+        self, target: Target, name: str, result: CheckResult, record: dg.EventLogRecord | None, warns: bool
+    ) -> dg.AssetCheckEvaluation:
+        return dg.AssetCheckEvaluation(
+            asset_key(self._study, target[0]),
+            identifier(name),
+            result.passed,
+            target_materialization_data=record and check_target(record),
+            severity=dg.AssetCheckSeverity.WARN if warns else dg.AssetCheckSeverity.ERROR,
+            description=result.detail,
+            partition=_key(target),
+        )
 
-    def _checks(
-        self, asset: str, partition: Partition | None, receipt: Receipt, target: CheckTarget | None
-    ) -> Events:
-        for name, check in receipt.checks.items():
-            yield dg.AssetCheckEvaluation(
-                asset_key(self._pipeline.study, asset),
-                identifier(name),
-                check.passed,
-                target_materialization_data=target,
-                description=check.detail,
-                partition=partition and partition_key(partition),
-            )
-
-    def _filter(self, asset: str, partition: Partition | None) -> dg.AssetRecordsFilter:
-        keys = [partition_key(partition)] if partition else None
-        return dg.AssetRecordsFilter(asset_key(self._pipeline.study, asset), keys)
+    def _filter(self, target: Target) -> dg.AssetRecordsFilter:
+        key = _key(target)
+        return dg.AssetRecordsFilter(asset_key(self._study, target[0]), [key] if key else None)
 
 
-def _version_in(records: Sequence[dg.EventLogRecord]) -> str | None:
-    event = records and records[0].asset_event
-    return (event.tags or {}).get(DATA_VERSION_TAG) if event else None
+def _key(target: Target) -> str | None:
+    return target[1] and partition_key(target[1])

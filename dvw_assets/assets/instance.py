@@ -7,7 +7,18 @@ from dvw_assets.pipeline.pipeline import Pipeline
 from dvw_assets.store.atomic import write_atomically
 from dvw_assets.store.layout import digest
 
-_SETTINGS = b"nux:\n  enabled: false\ntelemetry:\n  enabled: false\n"
+INSTANCE_SETTINGS = """\
+concurrency:
+  pools:  # one run generates at a time
+    granularity: run
+    default_limit: 1
+run_queue:
+  dequeue_interval_seconds: 1
+nux:
+  enabled: false
+telemetry:
+  enabled: false
+"""
 
 
 def instance_home(data: Path) -> Path:
@@ -15,25 +26,29 @@ def instance_home(data: Path) -> Path:
         return Path(home).expanduser()
     own = data.absolute() / ".dagster"
     if not (own / "dagster.yaml").exists():
-        write_atomically(own / "dagster.yaml", _SETTINGS)
+        write_atomically(own / "dagster.yaml", INSTANCE_SETTINGS.encode())
     return own
-
-
-def state_of(pipeline: Pipeline) -> str:
-    """Changes whenever any asset of the study does."""
-    return digest(pipeline.version("problem_subset"), pipeline.version("report"))
 
 
 def is_recorded(pipeline: Pipeline, home: Path) -> bool:
     """A shortcut that spares a run with nothing to do from importing Dagster."""
-    mark = _mark(pipeline, home)
-    return mark.exists() and mark.read_text() == state_of(pipeline)
+    mark = _mark(pipeline.study.name, home)
+    return mark.exists() and mark.read_text() == _state(pipeline)
 
 
 def mark_recorded(pipeline: Pipeline, home: Path) -> None:
-    write_atomically(_mark(pipeline, home), state_of(pipeline).encode())
+    write_atomically(_mark(pipeline.study.name, home), _state(pipeline).encode())
 
 
-def _mark(pipeline: Pipeline, home: Path) -> Path:
+def mark_unrecorded(study: str, home: Path) -> None:
+    _mark(study, home).unlink(missing_ok=True)
+
+
+def _state(pipeline: Pipeline) -> str:
+    """The report depends on every other stage."""
+    return digest(pipeline.version("report"), bool(pipeline.receipt("report")))
+
+
+def _mark(study: str, home: Path) -> Path:
     # Inside the event log's own folder, so that it goes when the log is deleted.
-    return home / "history" / "recorded" / pipeline.study.name
+    return home / "history" / "recorded" / study

@@ -1,18 +1,18 @@
-"""Notices traces that Dagster did not see being made, and has what depends on them rebuilt."""
+"""Notices changes that Dagster did not see being made, and has what depends on them rebuilt."""
 
 import json
 from pathlib import Path
 
 import dagster as dg
 
-from dvw_assets.assets.dead_runs import fail_dead_runs, sign_of_life
-from dvw_assets.assets.event_log import missing_events
+from dvw_assets.assets.dead_runs import fail_dead_runs
+from dvw_assets.assets.event_log import EventLog
 from dvw_assets.assets.instance import is_recorded
-from dvw_assets.assets.resources import Studies, as_failure
+from dvw_assets.assets.runs import Studies, rebuild_and_tell, working_on
 from dvw_assets.errors import UserError
 from dvw_assets.pipeline.catalog import open_project, study_names
 from dvw_assets.pipeline.pipeline import Pipeline
-from dvw_assets.store.layout import StudyFolder, digest
+from dvw_assets.pipeline.status import problems_at_hand, study_stamp
 
 
 class Which(dg.Config):
@@ -21,12 +21,14 @@ class Which(dg.Config):
 
 @dg.op(out={})
 def rebuild_and_record(context: dg.OpExecutionContext, config: Which, studies: Studies):  # type: ignore[no-untyped-def]  # noqa: ANN201
-    with sign_of_life(context.instance, context.run_id), as_failure():
-        pipeline = studies.pipeline(config.study, context.log)
-        try:
-            pipeline.ensure_all()
-        finally:
-            yield from missing_events(pipeline, context.instance)
+    def opening() -> Pipeline:
+        project = open_project(config.study, Path(studies.data))
+        begun = project.folder.derived.exists() or project.folder.traces.exists()
+        return Pipeline(project, context.log.warning, read_only=not begun)
+
+    with working_on(config.study, context.instance, context.run_id):
+        log = EventLog(context.instance, config.study)
+        yield from rebuild_and_tell(log, opening, Path(context.instance.root_directory))
 
 
 @dg.job
@@ -35,34 +37,26 @@ def refresh() -> None:
     rebuild_and_record()
 
 
-@dg.sensor(job=refresh, minimum_interval_seconds=10, default_status=dg.DefaultSensorStatus.RUNNING)
+@dg.sensor(job=refresh, minimum_interval_seconds=5, default_status=dg.DefaultSensorStatus.RUNNING)
 def follow_files(context: dg.SensorEvaluationContext, studies: Studies) -> dg.SensorResult:
     """Refreshes a study once its files have changed and then rested. It never generates."""
-    fail_dead_runs(context.instance)
     data, home = Path(studies.data), Path(context.instance.root_directory)
     before, now, requests = json.loads(context.cursor or "{}"), {}, []
-    for name in study_names(data):
-        if not (folder := StudyFolder(data / name)).traces.exists():
-            continue
-        state = _state(folder)
-        seen, handled = before.get(name, (state, None))
-        if state == seen != handled:
-            handled = state
-            if not _is_current(name, data, home):
+    for name in sorted(set(study_names(data)) - fail_dead_runs(context.instance)):
+        stamp = study_stamp(name, data)
+        seen, handled = before.get(name, (stamp, None))
+        if stamp == seen != handled:
+            handled = stamp
+            if _needs_refresh(name, data, home):
                 config = dg.RunConfig({"rebuild_and_record": Which(study=name)})
                 requests.append(dg.RunRequest(run_config=config, tags={"study": name}))
-        now[name] = state, handled
+        now[name] = stamp, handled
     return dg.SensorResult(requests, cursor=json.dumps(now))
 
 
-def _state(folder: StudyFolder) -> str:
-    """Cheap enough for every tick: a folder's time changes when a file comes or goes."""
-    paths = [folder.study_file, folder.problems_file, *sorted(folder.traces.glob("*/*/*"))]
-    return digest([path.stat().st_mtime_ns for path in paths if path.exists()])
-
-
-def _is_current(name: str, data: Path, home: Path) -> bool:
+def _needs_refresh(name: str, data: Path, home: Path) -> bool:
     try:
-        return is_recorded(Pipeline(open_project(name, data), read_only=True), home)
+        project = open_project(name, data)
+        return problems_at_hand(project) and not is_recorded(Pipeline(project, read_only=True), home)
     except UserError:
-        return False  # the run will fail with the message, where the user can see it
+        return True  # the run will fail with the message, where the user can see it

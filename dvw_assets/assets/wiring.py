@@ -1,101 +1,139 @@
-"""Every study's assets as Dagster definitions."""
+"""Every study's stages as Dagster assets."""
 
-import logging
 import warnings
-from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 
 import dagster as dg
 
-from dvw_assets.assets.events import (
-    arm_key,
-    asset_key,
-    column_schema,
-    event_metadata,
-    identifier,
-    partition_key,
-)
-from dvw_assets.assets.resources import Studies, as_failure
+from dvw_assets.assets.display import column_metadata, description
+from dvw_assets.assets.event_log import EventLog, Events
+from dvw_assets.assets.internals import backfill_keys
+from dvw_assets.assets.keys import asset_key, file_key, identifier, partition_key, partitions_def
+from dvw_assets.assets.runs import BUILDS_CHECK, Studies, rebuild_and_tell, working_on
 from dvw_assets.assets.sensor import follow_files, refresh
 from dvw_assets.errors import UserError
-from dvw_assets.pipeline.catalog import open_project, study_names
-from dvw_assets.pipeline.checks import schema_checks
+from dvw_assets.pipeline.backfill import backfill
+from dvw_assets.pipeline.catalog import open_project, register, study_names
+from dvw_assets.pipeline.checks import SCHEMA_CHECK, schema_checks
+from dvw_assets.pipeline.generate import Options
 from dvw_assets.pipeline.graph import STAGES
 from dvw_assets.pipeline.pipeline import Pipeline
+from dvw_assets.pipeline.preview import verbatim
 from dvw_assets.pipeline.stage import Stage
-from dvw_assets.study import Partition, Study
+from dvw_assets.pipeline.standing import WHOLE_STUDY_CHECK, sums_up
+from dvw_assets.study import Study
 
 
 def build_defs(data: Path, engine: str = "auto") -> dg.Definitions:
-    assets = []
-    for name in study_names(data):
-        try:
-            study = open_project(name, data).study
-        except UserError as error:
-            # One broken study must not hide the others.
-            logging.getLogger("dagster").error("Study %s is left out. %s", name, error)
-            continue
-        with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):  # checks by partition
-            assets += [_define(study, asset) for asset in STAGES.values()]
+    with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):  # checks by partition
+        assets = [asset for name in study_names(data) for asset in _define(name, data)]
     return dg.Definitions(
         assets,
         jobs=[refresh],
         sensors=[follow_files],
         resources={"studies": Studies(data=str(data), engine=engine)},
-        executor=dg.in_process_executor,  # a process per step costs more than most steps
+        executor=dg.in_process_executor,
     )
 
 
-def _define(study: Study, asset: Stage) -> dg.AssetsDefinition:
-    key = asset_key(study, asset.name)
-    partitions = {partition_key(each): each for each in study.partitions}
-    partitions_def = _partitions_def(study) if asset.partitioned else None
+def _define(name: str, data: Path) -> list[dg.AssetsDefinition | dg.AssetSpec]:
+    """One op makes all of a study's assets, since each of them may be ready before the last is."""
+    first, files = asset_key(name, "problem_subset"), []
+    checks = [dg.AssetCheckSpec(identifier(BUILDS_CHECK), asset=first, description="Fails with the cause.")]
+    try:
+        study = open_project(name, data).study
+    except UserError as error:
+        study = None
+        message = "This study cannot be opened. Mend it, then reload the definitions.\n\n"
+        specs = [dg.AssetSpec(first, description=message + verbatim(str(error)), skippable=True)]
+    else:
+        specs = [_spec(study, stage) for stage in STAGES.values()]
+        checks += [check for stage in STAGES.values() for check in _check_specs(study, stage)]
+        files = [file for stage in STAGES.values() for file in stage.files]
 
-    @dg.asset(
-        key=key,
-        deps=[asset_key(study, name) for name in asset.reads],
-        group_name=identifier(study.name),
-        description=asset.build.__doc__,
-        metadata=column_schema(asset.name),
-        partitions_def=partitions_def,
-        check_specs=[
-            dg.AssetCheckSpec(identifier(name), asset=key, description=name, partitions_def=partitions_def)
-            for name in [*schema_checks(asset), *asset.warnings]
-        ],
+    @dg.multi_asset(
+        name=f"build_{identifier(name)}",
+        specs=specs,
+        check_specs=checks,
+        group_name=identifier(name),
+        can_subset=True,
+        backfill_policy=dg.BackfillPolicy.single_run(),
+        pool="generation" if study and not study.imported else None,
     )
-    def materialize(context: dg.AssetExecutionContext, studies: Studies):  # type: ignore[no-untyped-def]  # noqa: ANN202
-        partition = partitions[context.partition_key] if asset.partitioned else None
-        with as_failure():
-            if partition and asset.name in ("raw_traces", "forced_answers"):
-                studies.generate(study.name, partition, context, forcing_only=asset.name == "forced_answers")
-            yield from _results(studies.pipeline(study.name, context.log), asset.name, partition)
+    def build(context: dg.AssetExecutionContext, studies: Studies):  # type: ignore[no-untyped-def]  # noqa: ANN202
+        with working_on(name, context.instance, context.run.run_id):
+            yield from _materialize(name, context, studies)
 
-    return materialize
-
-
-def _results(pipeline: Pipeline, asset: str, partition: Partition | None) -> Iterator[object]:
-    if partition and asset != "raw_traces" and (faults := pipeline.ensure("raw_traces", partition).faults):
-        raise UserError(f"{faults} Materialize raw_traces to generate the rest.")
-    receipt = pipeline.attempt(asset, partition)
-    checks = [
-        dg.AssetCheckResult(passed=check.passed, check_name=identifier(name), description=check.detail)
-        for name, check in receipt.checks.items()
+    about = "A file that you may keep in the study's folder."
+    return [
+        build,
+        *(
+            dg.AssetSpec(file_key(name, file), description=f"`{file}`. {about}", group_name=identifier(name))
+            for file in files
+        ),
     ]
-    if receipt.faults:
-        yield from checks
-        raise UserError(receipt.faults)
-    yield dg.MaterializeResult(
-        metadata=event_metadata(pipeline, asset, receipt),
-        check_results=checks,
-        data_version=dg.DataVersion(receipt.version),
+
+
+def _spec(study: Study, stage: Stage) -> dg.AssetSpec:
+    return dg.AssetSpec(
+        asset_key(study.name, stage.name),
+        deps=[asset_key(study.name, name) for name in stage.reads]
+        + [file_key(study.name, file) for file in stage.files],
+        description=description(study, stage),
+        metadata=column_metadata(study, stage),
+        code_version=stage.code_version,
+        partitions_def=partitions_def(study) if stage.partitioned else None,
+        skippable=True,  # no output is yielded: it would give all partitions of a run one version
     )
 
 
-def _partitions_def(study: Study) -> dg.MultiPartitionsDefinition:
-    """Dagster allows two dimensions, so model and mode share one."""
-    return dg.MultiPartitionsDefinition(
-        {
-            "arm": dg.StaticPartitionsDefinition([arm_key(arm) for arm in study.arms]),
-            "level": dg.StaticPartitionsDefinition([str(level) for level in study.levels]),
-        }
-    )
+def _check_specs(study: Study, stage: Stage) -> list[dg.AssetCheckSpec]:
+    names = [*schema_checks(stage), *stage.warnings, *[WHOLE_STUDY_CHECK] * sums_up(stage)]
+    words = {SCHEMA_CHECK: "columns, types, ranges and keys fit the pandera schema"}
+    return [
+        dg.AssetCheckSpec(
+            identifier(name),
+            asset=asset_key(study.name, stage.name),
+            description=f"{words.get(name, name).capitalize()}.",
+            partitions_def=partitions_def(study) if stage.partitioned else None,
+        )
+        for name in names
+    ]
+
+
+def _materialize(name: str, context: dg.AssetExecutionContext, studies: Studies) -> Events:
+    def opening() -> Pipeline:
+        project = open_project(name, Path(studies.data))  # anew, so that an edit needs no reload
+        pipeline = Pipeline(project, context.log.warning)
+        pipeline.ensure_traces()  # refuses changed settings before the stored study is rewritten
+        register(project)
+        return pipeline
+
+    pipeline = opening()
+    by_key = {partition_key(each): each for each in pipeline.study.partitions}
+    keys = context.partition_keys if context.has_partition_key or context.has_partition_key_range else []
+    if gone := set(keys) - by_key.keys():
+        raise UserError(f"{name} no longer has the partition {min(gone)}. Reload the definitions.")
+    partitions = [by_key[key] for key in keys]
+    selected = {key.path[-1] for key in context.selected_asset_keys}
+    asked = selected | {key.asset_key.path[-1] for key in context.selected_asset_check_keys}
+    owed = [
+        (stage, each) for stage in asked for each in (partitions if STAGES[stage].partitioned else [None])
+    ]
+    log = EventLog(context.instance, name, owed)
+
+    if stage := next((each for each in ("raw_traces", "forced_answers") if each in selected), None):
+        # Dagster cuts a backfill into a run per arm or level. The first does it all, loading each model once.
+        wanted = {*keys, *backfill_keys(context, asset_key(name, stage))}
+        options = Options(studies.engine, studies.server, studies.dask, forcing_only=stage != "raw_traces")
+        chosen = [partition for key, partition in by_key.items() if key in wanted]
+        with closing(backfill(pipeline, chosen, options, context.log.info)) as completed:
+            for just_now in completed:
+                context.log.info("Complete: %s.", ", ".join(map(str, just_now)))
+                yield from log.update(opening(), ["problem_subset", "raw_traces"], complete_only=True)
+    pipeline = opening()
+    yield from rebuild_and_tell(log, lambda: pipeline, Path(context.instance.root_directory))
+    for partition in partitions if selected else []:
+        if faults := pipeline.ensure("raw_traces", partition).faults:
+            raise UserError(f"{partition}: {faults} Materialize raw_traces to generate the rest.")

@@ -1,5 +1,8 @@
 """The stages in order. Light to import, since a run with nothing to do needs no more."""
 
+from itertools import islice
+
+from dvw_assets.pipeline.stage import Stage
 from dvw_assets.pipeline.stages.answer_clusters import CLUSTERS_STAGE
 from dvw_assets.pipeline.stages.bootstrap_intervals import RESULTS_STAGE
 from dvw_assets.pipeline.stages.figures import FIGURES_STAGE
@@ -22,3 +25,15 @@ STAGES = {
         REPORT_STAGE,
     ]
 }
+
+
+def column_origins(stage: Stage) -> dict[str, tuple[str, ...]]:
+    """For each column of the stage's main table: those it is made from, or the latest one that it copies."""
+    earlier = [
+        each for each in reversed(STAGES.values()) if each.name in stage.reads and each.name in each.tables
+    ]
+    origins = {}
+    for name in stage.tables[stage.name].columns:
+        copied = (f"{each.name}.{name}" for each in earlier if name in each.tables[each.name].columns)
+        origins[name] = stage.origins.get(name, tuple(islice(copied, 1)))
+    return origins

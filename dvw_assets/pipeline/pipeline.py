@@ -2,15 +2,15 @@
 
 import io
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
 import polars as pl
-from filelock import BaseFileLock, FileLock
+from filelock import FileLock
 
 from dvw_assets.errors import UserError
-from dvw_assets.pipeline.code import code_version
 from dvw_assets.pipeline.graph import STAGES
 from dvw_assets.pipeline.problem_subset import current_problems, ensure_problems
 from dvw_assets.pipeline.project import Project
@@ -34,16 +34,16 @@ class Pipeline:
         self.study = project.study
         self.built: list[Target] = []
         self.damaged: list[TraceFile] = []
-        self._say = say
-        self._read_only = read_only  # for versions and receipts alone
+        self.say = say
+        self.read_only = read_only  # then what it builds stays in memory
         self._receipts: dict[Target, Receipt] = {}
         self._tables: dict[Target, dict[str, pl.DataFrame]] = {}
         self._versions: dict[Target, str] = {}
         self._stored: dict[Partition, StoredPartition] = {}
 
     @cached_property
-    def _lock(self) -> BaseFileLock:
-        return FileLock(self.project.folder.derived / "build.lock")
+    def _lock(self) -> AbstractContextManager[object]:
+        return nullcontext() if self.read_only else FileLock(self.project.folder.derived / "build.lock")
 
     def problems(self) -> pl.DataFrame:
         return self.table("problem_subset")
@@ -69,19 +69,19 @@ class Pipeline:
 
     @cached_property
     def subset(self) -> pl.DataFrame:
-        return (current_problems if self._read_only else ensure_problems)(self.project)
+        return (current_problems if self.read_only else ensure_problems)(self.project)
 
     def stored(self, partition: Partition) -> StoredPartition:
         while partition not in self._stored:
             stored = StoredPartition(self.project, partition, self.subset)
             damaged = stored.drop_damaged()
             self.damaged += damaged
-            if self._read_only or not damaged:  # else look again: a rival may take the file's place
+            if self.read_only or not damaged:  # else look again: a rival may take the file's place
                 self._stored[partition] = stored
-            for file in [] if self._read_only else damaged:
+            for file in [] if self.read_only else damaged:
                 cure = "Import again to restore it" if self.study.imported else "It will be generated again"
                 target = set_aside(self.project.folder, file)
-                self._say(f"{file.path} is damaged, and was moved to {target.parent}. {cure}.")
+                self.say(f"{file.path} is damaged, and was moved to {target.parent}. {cure}.")
         return self._stored[partition]
 
     def version(self, stage: str, partition: Partition | None = None) -> str:
@@ -92,7 +92,7 @@ class Pipeline:
             self._versions[stage, partition] = digest(
                 stage,
                 partition,
-                code_version(record.build.__module__),
+                record.code_version,
                 [self._version_for(partition, *each) for each in self.upstream(stage, partition)],
                 inputs.study.model_dump(mode="json", include=set(record.settings)),
                 [
@@ -107,9 +107,7 @@ class Pipeline:
         """A partition sees only its level's problems, so an edit to another level leaves it current."""
         if reader and stage == "problem_subset":
             record = STAGES[stage]
-            return digest(
-                code_version(record.build.__module__), record.fingerprint(Inputs(record, reader, self))
-            )
+            return digest(record.code_version, record.fingerprint(Inputs(record, reader, self)))
         return self.version(stage, partition)
 
     def upstream(self, stage: str, partition: Partition | None) -> list[Target]:
@@ -188,6 +186,8 @@ class Pipeline:
         )
         self._tables[stage, partition] = tables
         self.built.append((stage, partition))
+        if self.read_only:
+            return receipt
         return write_with_receipt(
             folder.root, () if receipt.refused else files, place / "receipt.json", receipt
         )

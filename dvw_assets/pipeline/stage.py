@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import polars as pl
 
+from dvw_assets.pipeline.code import code_version
 from dvw_assets.pipeline.project import Project
 from dvw_assets.pipeline.stored_partition import StoredPartition
 from dvw_assets.store.receipts import CheckResult, Receipt
@@ -54,6 +55,10 @@ class Stage:
     @property
     def name(self) -> str:
         return self.build.__name__
+
+    @property
+    def code_version(self) -> str:
+        return code_version(self.build.__module__)
 
     @cached_property
     def tables(self) -> dict[str, "DataFrameSchema"]:

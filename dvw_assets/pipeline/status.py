@@ -1,16 +1,22 @@
 """How far a study has come. Looks, and changes nothing."""
 
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
+from dvw_assets.errors import UserError
+from dvw_assets.pipeline.catalog import open_project
+from dvw_assets.pipeline.graph import STAGES
 from dvw_assets.pipeline.pipeline import Pipeline
 from dvw_assets.pipeline.problem_subset import stored_problems
 from dvw_assets.pipeline.project import Project
+from dvw_assets.sources import local_source
+from dvw_assets.store.layout import StudyFolder, digest
 
 
 def study_status(project: Project) -> dict[str, Any]:
     study = project.study
-    # Problems that were never loaded stay so: this must answer without a network.
-    loaded = stored_problems(project) is not None or project.folder.traces.exists()
+    loaded = problems_at_hand(project)
     pipeline = Pipeline(project, read_only=True)
     partitions = []
     for partition in study.partitions:
@@ -28,3 +34,20 @@ def study_status(project: Project) -> dict[str, Any]:
         report = "current" if loaded and pipeline.receipt("report") else "stale"
     damaged = [str(file.path) for file in pipeline.damaged]
     return {"study": study.name, "partitions": partitions, "damaged": damaged, "report": report}
+
+
+def problems_at_hand(project: Project) -> bool:
+    """Looking at a study that has not begun must not download its problems."""
+    is_local = bool(local_source(project.selection, project.base))
+    return is_local or project.folder.traces.exists() or stored_problems(project) is not None
+
+
+def study_stamp(name: str, data: Path) -> str:
+    """Changes with any file that a stage reads. Cheap: a folder's time changes when a file comes or goes."""
+    folder = StudyFolder(data / name)
+    paths = [*folder.root.glob("*.*"), *folder.traces.glob("*/*/*"), folder.report / "index.html"]
+    with suppress(UserError):
+        project = open_project(name, data)
+        paths += filter(None, [local_source(project.selection, project.base)])
+    times = [(str(path), path.stat().st_mtime_ns) for path in sorted(paths) if path.exists()]
+    return digest(times, [stage.code_version for stage in STAGES.values()])

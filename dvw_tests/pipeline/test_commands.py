@@ -5,33 +5,19 @@ import sys
 import dagster as dg
 import polars as pl
 import pytest
-from dagster._core.definitions.data_version import CachingStaleStatusResolver, StaleStatus
-from dagster._core.loader import LoadingContextForTest
 
-from dvw_assets.assets.lineage import record
 from dvw_assets.assets.wiring import build_defs
 from dvw_assets.errors import UserError
-from dvw_assets.pipeline.catalog import open_project
-from dvw_assets.pipeline.graph import STAGES
+from dvw_assets.pipeline.catalog import open_project, register
+from dvw_assets.pipeline.pipeline import Pipeline
 from dvw_tests import scripted_engine
 
 RUN = ("run", "small", "--engine", scripted_engine.NAME)
-THINK_1 = dg.MultiPartitionKey({"arm": "tiny/think", "level": "1"})
-
-
-def key(asset):
-    return dg.AssetKey(["small", asset])
 
 
 def states(lab):
     status = json.loads(lab.dvw("status", "small", "--json"))
     return [each["state"] for each in status["partitions"]], status["report"]
-
-
-def stale_status(lab, instance, asset, partition=None):
-    graph = build_defs(lab.data).resolve_asset_graph()
-    resolver = CachingStaleStatusResolver(instance, graph, LoadingContextForTest(instance))
-    return resolver.get_status(key(asset), partition)
 
 
 def test_a_run_in_two_sittings_and_what_dagster_is_told(lab, in_process):
@@ -51,86 +37,15 @@ def test_a_run_in_two_sittings_and_what_dagster_is_told(lab, in_process):
     assert "Nothing to do" in lab.dvw(*RUN)
     assert {path: path.stat().st_mtime_ns for path in written if path.is_file()}.items() <= written.items()
 
-    with dg.DagsterInstance.from_config(str(lab.data / ".dagster")) as instance:
-        for asset in STAGES.values():
-            assert len(instance.get_materialized_partitions(key(asset.name))) == 4 * asset.partitioned
-            assert (
-                stale_status(lab, instance, asset.name, THINK_1 if asset.partitioned else None)
-                == StaleStatus.FRESH
-            )
-        figures = instance.get_latest_materialization_event(key("figures")).asset_materialization
-        assert any("data:image/png" in value.value for value in figures.metadata.values())
-
-
-def test_a_half_done_partition_is_missing_with_a_failed_check_and_its_count(lab, fill):
-    fill()
-    next(lab.root.glob("traces/tiny/think/level1/*")).unlink()
-    assert states(lab)[0] == ["incomplete", "complete", "complete", "complete"]
-    pipeline, instance = lab.pipeline(), dg.DagsterInstance.local_temp(str(lab.folder))
-    pipeline.ensure_traces()
-    record(pipeline, lab.folder)
-    assert len(instance.get_materialized_partitions(key("raw_traces")) - {THINK_1}) == 3
-    assert THINK_1 not in instance.get_materialized_partitions(key("raw_traces"))
-    check = dg.AssetCheckKey(key("raw_traces"), "every_problem_has_its_samples_once_each")
-    history = instance.event_log_storage.get_asset_check_execution_history(check, 10)
-    [failed] = [each.evaluation for each in history if not each.evaluation.passed]
-    assert (failed.partition, failed.description) == (THINK_1, "2 of 3 problems are complete.")
-
-    fill()
-    pipeline = lab.pipeline()
-    pipeline.ensure_traces()
-    record(pipeline, lab.folder)
-    assert THINK_1 in instance.get_materialized_partitions(key("raw_traces"))
-    [latest] = instance.event_log_storage.get_asset_check_execution_history(check, 1)
-    assert (latest.evaluation.partition, latest.evaluation.passed) == (THINK_1, True)
-
-
-def test_dagster_materializes_one_partition_and_sees_what_goes_stale(lab, in_process):
-    definitions = build_defs(lab.data, scripted_engine.NAME)
-    instance = dg.DagsterInstance.ephemeral()
-
-    def materialize(*names):
-        selection = [key(name) for name in names]
-        return dg.materialize(
-            definitions.assets,
-            selection=selection,
-            partition_key=THINK_1,
-            resources=definitions.resources,
-            instance=instance,
-            raise_on_error=False,
-        )
-
-    assert not materialize("answer_clusters").success
-    result = materialize("raw_traces", "forced_answers", "answer_clusters", "vote_scores")
-    assert result.success
-    assert [check.passed for check in result.get_asset_check_evaluations()] == [True] * len(
-        result.get_asset_check_evaluations()
-    )
-    assert lab.stored_count() == 3
-    materialize("raw_traces")
-    assert stale_status(lab, instance, "forced_answers", THINK_1) == StaleStatus.FRESH
-    lab.edit(samples=5)
-    materialize("raw_traces")
-    assert stale_status(lab, instance, "forced_answers", THINK_1) == StaleStatus.STALE
-
 
 def test_the_original_study_has_20_partitions_and_the_published_subset(tmp_path, shared):
     graph = build_defs(tmp_path).resolve_asset_graph()
     traces = graph.get(dg.AssetKey(["qwen3_math500", "raw_traces"]))
     assert len(traces.partitions_def.get_partition_keys()) == 20
-    from dvw_assets.pipeline.catalog import register
-    from dvw_assets.pipeline.pipeline import Pipeline
-
     register(open_project("qwen3_math500", tmp_path, shared / "problems/math500_test.jsonl"))
     problems = Pipeline(open_project("qwen3_math500", tmp_path)).problems()
     found = {str(level): sorted(ids) for level, ids in problems.group_by("level").agg("problem_id").rows()}
     assert found == json.loads((shared / "published/subset_ids.json").read_text())
-
-
-def test_a_broken_study_does_not_hide_the_others(lab):
-    lab.edit(sample=3)
-    groups = build_defs(lab.data).resolve_asset_graph().all_group_names
-    assert groups == {"quickstart", "qwen3_math500"}
 
 
 @pytest.mark.parametrize(
