@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from dvw_assets.grading import Question
 from dvw_assets.study import Mode, Partition, Study
 
 Row = dict[str, Any]
@@ -35,6 +36,8 @@ class ProblemTask:
     mode: Mode
     prompt_opens_thinking: bool
     chains: list[ChainTask] = field(repr=False)
+    question: Question = field(default_factory=Question)
+    prompts: Mapping[int, str] = field(default_factory=dict, repr=False)  # their text, by told cap
 
 
 def wanted_caps(study: Study, mode: Mode) -> dict[ChainId, list[int]]:
@@ -43,16 +46,6 @@ def wanted_caps(study: Study, mode: Mode) -> dict[ChainId, list[int]]:
     for cap in study.caps:
         for sample in range(study.samples_at(cap)):
             chains.setdefault(ChainId(sample, cap if mode.told else 0), []).append(cap)
-    return chains
-
-
-def merge_stored(rows: Sequence[Row]) -> dict[ChainId, Row]:
-    """One row per chain from a problem's files, oldest first: its latest ids and all of its cuts."""
-    chains: dict[ChainId, Row] = {}
-    for row in rows:
-        chain = chains.setdefault(ChainId(row["sample"], row["told_cap"]), {"cuts": []})
-        known = {name: value for name, value in row.items() if value is not None}
-        chain.update(known, cuts=chain["cuts"] + row["cuts"])
     return chains
 
 

@@ -1,72 +1,79 @@
 """What the trace files of one partition hold, set against what the study asks for."""
 
-import json
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
-from pathlib import PurePath
-from typing import Any
 
 import polars as pl
 
-from dvw_assets.errors import UserError
-from dvw_assets.pipeline.catalog import Project
+from dvw_assets.identity import Identity
+from dvw_assets.pipeline.project import Project
+from dvw_assets.schemas.stored import CHAIN_KEY
 from dvw_assets.store.trace_files import TraceFile, list_trace_files, problem_key
-from dvw_assets.store.traces import read_traces
-from dvw_assets.study import Arm, Partition, Study
-
-_CHAIN = ["problem_id", "sample", "told_cap"]
-
-
-def sampling_settings(study: Study, arm: Arm) -> dict[str, Any]:
-    """All that shapes an arm's chains and answers. Chains made under other settings never mix with them."""
-    model = study.model_named(arm.model)
-    return {
-        "model": PurePath(model.id).name,  # a folder may move, and the hub's commit is checked apart
-        **model.model_dump(include={"thinking_start", "thinking_end"}),
-        **{key: model.vllm[key] for key in ("quantization", "kv_cache_dtype") if key in model.vllm},
-        **study.modes[arm.mode].model_dump(exclude={"compare_with"}),
-        **study.model_dump(include={"seed", "forcing_tokens"}),
-    }
+from dvw_assets.store.traces import ID_COLUMNS, read_chains, read_traces
+from dvw_assets.study import Partition
 
 
 def chains_of(rows: pl.DataFrame, partition: Partition) -> pl.DataFrame:
     """One row per chain, as its latest file has it."""
-    latest = rows.select(*_CHAIN, "length_tokens", "stopped").unique(_CHAIN, keep="last", maintain_order=True)
+    facts = rows.select(*CHAIN_KEY, "length_tokens", "stopped", "score", "source_correct")
+    latest = facts.unique(CHAIN_KEY, keep="last", maintain_order=True)
     return latest.with_columns(pl.lit(value).alias(name) for name, value in partition._asdict().items())
 
 
 def cuts_of(rows: pl.DataFrame, partition: Partition) -> pl.DataFrame:
-    cuts = rows.select(*_CHAIN, "cuts").explode("cuts", empty_as_null=False).unnest("cuts")
-    return cuts.join(chains_of(rows, partition), on=_CHAIN).sort("problem_id", "sample", "cap")
+    cuts = rows.select(*CHAIN_KEY, "cuts").explode("cuts", empty_as_null=False).unnest("cuts")
+    return cuts.join(chains_of(rows, partition), on=CHAIN_KEY).sort("problem_id", "sample", "cap")
 
 
 class StoredPartition:
+    """Get one from `StoredStudy`, which has checked its files and their identity."""
+
     def __init__(self, project: Project, partition: Partition, problems: pl.DataFrame) -> None:
         self.partition = partition
         self.directory = project.folder.traces_of(partition)
         self.problems = problems.filter(pl.col("level") == partition.level)
         self._study = project.study
         listed = list_trace_files(self.directory)
-        keys = {row[0]: problem_key(*row) for row in self.problems.select("problem_id", "question").rows()}
-        self.files = {problem_id: listed[key] for problem_id, key in keys.items() if key in listed}
+        self.keys = {
+            row[0]: problem_key(*row) for row in self.problems.select("problem_id", "question").rows()
+        }
+        # By problem id, oldest first. Their names change whenever the problem's chains do.
+        self.files = {problem_id: listed[key] for problem_id, key in self.keys.items() if key in listed}
+        self.expected_problems = self.problems.height
+        self.identity = Identity()  # what its own chains show
+
+    @property
+    def all_files(self) -> list[TraceFile]:
+        return [file for files in self.files.values() for file in files]
 
     def drop_damaged(self) -> list[TraceFile]:
         """Forget each problem that has a damaged file, and return those files."""
-        damaged = [file for files in self.files.values() for file in files if not file.is_intact()]
-        keys = {file.key for file in damaged}
-        self.files = {problem: files for problem, files in self.files.items() if files[0].key not in keys}
+        damaged = [file for file in self.all_files if not file.is_intact()]
+        self.forget(damaged)
         return damaged
 
-    @property
-    def expected_problems(self) -> int:
-        return len(self.files) if self._study.imported else self.problems.height
+    def forget(self, lost: Collection[TraceFile]) -> None:
+        self.files = {
+            problem: files for problem, files in self.files.items() if not any(file in lost for file in files)
+        }
+
+    def whole_chains(
+        self, problem_ids: Iterable[str] | None = None, *, without: Sequence[str] = ID_COLUMNS
+    ) -> pl.DataFrame:
+        """One row per chain that the study asks for, in a trace file's columns, with the cuts it asks for."""
+        chosen = self.files if problem_ids is None else problem_ids
+        chains = read_chains((file for each in chosen for file in self.files.get(each, [])), without=without)
+        asked = pl.col("cuts").list.filter(pl.element().struct.field("cap").is_in(self._study.caps))
+        chains = chains.with_columns(asked)
+        if not self._study.imported:
+            for_sample = self.cuts.group_by(CHAIN_KEY).agg(caps=pl.len())  # a taper drops the largest
+            chains = chains.join(for_sample, on=CHAIN_KEY, maintain_order="left")
+            chains = chains.with_columns(pl.col("cuts").list.head("caps")).drop("caps")
+        return chains.filter(pl.col("cuts").list.len() > 0)
 
     @cached_property
     def rows(self) -> pl.DataFrame:
-        rows = read_traces(file for files in self.files.values() for file in files)
-        if not self._study.imported:
-            for settings in rows["settings"].unique():
-                self._refuse_other_settings(json.loads(settings))
-        return rows
+        return read_traces(self.all_files)
 
     @cached_property
     def cuts(self) -> pl.DataFrame:
@@ -80,7 +87,7 @@ class StoredPartition:
 
     @cached_property
     def chains(self) -> pl.DataFrame:
-        return chains_of(self.rows, self.partition).join(self.cuts, on=_CHAIN, how="semi").sort(_CHAIN)
+        return chains_of(self.rows, self.partition).join(self.cuts, on=CHAIN_KEY, how="semi").sort(CHAIN_KEY)
 
     @cached_property
     def complete_problems(self) -> set[str]:
@@ -88,17 +95,3 @@ class StoredPartition:
             return set(self.files)
         cuts = sum(map(self._study.samples_at, self._study.caps))
         return set(self.cuts.group_by("problem_id").len().filter(pl.col("len") == cuts)["problem_id"])
-
-    def _refuse_other_settings(self, stored: dict[str, Any]) -> None:
-        asked = sampling_settings(self._study, self.partition.arm)
-        differences = [
-            f"\n  {key}: {stored.get(key)!r} is stored, and the study now says {asked.get(key)!r}"
-            for key in sorted(stored.keys() | asked.keys())
-            if stored.get(key) != asked.get(key)
-        ]
-        if differences:
-            raise UserError(
-                f"The chains in {self.directory} were sampled with other settings:{''.join(differences)}\n"
-                "Nothing was changed. Put the old values back, or give the new settings a mode or "
-                f"study of their own (`dvw init NAME --from {self._study.name}`)."
-            )

@@ -1,1 +1,1 @@
-"""File layout, atomic writes and git sync."""
+"""File layout, atomic writes, and the checks that stored files pass."""

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from dvw_assets.study import Partition
+from dvw_assets.study import Arm, Partition
 
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9]+([._-][A-Za-z0-9]+)*")
 _LONGEST_NAME = 64
@@ -32,13 +32,17 @@ def safe_name(name: str) -> str:
     return f"{slug(name)}--{digest(name)}"
 
 
+def arm_folders(arm: Arm) -> Arm:
+    return Arm(*map(safe_name, arm))
+
+
 def partition_path(partition: Partition) -> Path:
-    return Path(safe_name(partition.model), safe_name(partition.mode), f"level{partition.level}")
+    return Path(*arm_folders(partition.arm), f"level{partition.level}")
 
 
 @dataclass(frozen=True)
 class StudyFolder:
-    """`study_file`, `problems_file` and `traces` are what must be kept. The rest is rebuilt from them."""
+    """The study, its problems, its overrides and its traces must be kept. The rest is rebuilt from them."""
 
     root: Path
 
@@ -49,6 +53,10 @@ class StudyFolder:
     @property
     def problems_file(self) -> Path:
         return self.root / "problems.parquet"
+
+    @property
+    def overrides_file(self) -> Path:
+        return self.root / "overrides.csv"
 
     @property
     def traces(self) -> Path:

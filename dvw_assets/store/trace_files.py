@@ -8,12 +8,13 @@ same one, by a hash that knows nothing of what the chains say.
 
 import os
 import re
-from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from dvw_assets.store.atomic import write_atomically
 from dvw_assets.store.layout import StudyFolder, content_digest, digest, slug
+from dvw_assets.study import Arm
 
 _FILE_NAME = re.compile(r"([A-Za-z0-9-]+)\.(?:([0-9a-f]{16})\.)?([0-9a-f]{16})\.parquet")
 
@@ -27,6 +28,11 @@ class TraceFile(NamedTuple):
     @property
     def slot(self) -> tuple[Path, str, str | None]:
         return self.path.parent, self.key, self.parent
+
+    @property
+    def arm(self) -> Arm:
+        """By its folders' names."""
+        return Arm(*self.path.parts[-4:-2])
 
     def is_intact(self) -> bool:
         return content_digest(self.path.read_bytes()) == self.digest
@@ -42,18 +48,28 @@ def parse_trace_file(path: Path) -> TraceFile | None:
     return TraceFile(path, match[1], match[2], match[3]) if match else None
 
 
+def files_in_force(files: Iterable[TraceFile]) -> list[list[TraceFile]]:
+    """Each problem's files, oldest first. Of rivals, the one that comes first in `files` wins."""
+    winners: dict[tuple[Path, str, str | None], TraceFile] = {}
+    for file in files:
+        winners.setdefault(file.slot, file)
+    problems = [[file] for file in winners.values() if file.parent is None]
+    for own in problems:
+        while addition := winners.pop((*own[-1].slot[:2], own[-1].digest), None):
+            own.append(addition)
+    return problems
+
+
 def list_trace_files(directory: Path, prefix: str = "") -> dict[str, list[TraceFile]]:
     """For each problem key in a partition's folder, the files in force, oldest first."""
-    rivals: dict[tuple[str, str | None], list[TraceFile]] = defaultdict(list)
-    for name in sorted(os.listdir(directory)) if directory.is_dir() else []:  # noqa: PTH208
-        if name.startswith(prefix) and (file := parse_trace_file(directory / name)):
-            rivals[file.key, file.parent].append(file)
-    in_force: dict[str, list[TraceFile]] = {}
-    for key in [key for key, parent in rivals if parent is None]:
-        files = in_force[key] = [rivals.pop((key, None))[0]]
-        while additions := rivals.pop((key, files[-1].digest), None):
-            files.append(additions[0])
-    return in_force
+    names = sorted(os.listdir(directory)) if directory.is_dir() else []  # noqa: PTH208
+    files = (parse_trace_file(directory / name) for name in names if name.startswith(prefix))
+    return {own[0].key: own for own in files_in_force(filter(None, files))}
+
+
+def all_trace_files(traces: Path) -> list[TraceFile]:
+    """Rivals and files of arms that the study no longer has included."""
+    return [file for path in sorted(traces.glob("*/*/*/*")) if (file := parse_trace_file(path))]
 
 
 def write_trace_file(
@@ -70,3 +86,10 @@ def set_aside(folder: StudyFolder, file: TraceFile) -> Path:
     target = folder.set_aside / file.path.relative_to(folder.traces)
     target.parent.mkdir(parents=True, exist_ok=True)
     return file.path.replace(target)
+
+
+def keep_copy(folder: StudyFolder, name: str, content: bytes) -> Path:
+    """Set aside a version of one of the study's other files, before it is replaced."""
+    copy = folder.set_aside / f"{Path(name).stem}.{content_digest(content)}{Path(name).suffix}"
+    write_atomically(copy, content, durable=True)
+    return copy

@@ -8,6 +8,7 @@ from dvw_assets.study.fields import Name, Settings
 
 CAP_PLACEHOLDER = "{cap}"
 BOX_INSTRUCTION = "Please reason step by step, and put your final answer within \\boxed{}."
+FORMAT_1_FORCING = "The final answer is \\boxed{"
 
 
 class Model(Settings):
@@ -34,7 +35,9 @@ class Model(Settings):
 class Mode(Settings):
     template: dict[str, bool | int | str] = {}
     system: str | None = None
+    # Where a study file leaves these two unset, they follow its stored chains or its kind of answer.
     instruction: str = BOX_INSTRUCTION
+    forcing: Name = FORMAT_1_FORCING
     temperature: Annotated[float, Field(ge=0, le=2)] = 0.7
     top_p: Annotated[float, Field(gt=0, le=1)] = 1.0
     top_k: Annotated[int, Field(ge=0)] = 0
@@ -43,7 +46,7 @@ class Mode(Settings):
     @model_validator(mode="after")
     def _refuse_swallowed_backslashes(self) -> Self:
         # Between double quotes, TOML reads the start of \boxed as a backspace and of \frac as a form feed.
-        if set(self.instruction + (self.system or "")) & set("\b\f"):
+        if set(self.instruction + self.forcing + (self.system or "")) & set("\b\f"):
             raise ValueError("a mode's text has a backslash inside double quotes; put it in 'single quotes'")
         return self
 

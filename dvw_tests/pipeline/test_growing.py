@@ -84,7 +84,7 @@ def test_other_weights_are_refused(lab, fill, monkeypatch):
     lab.edit(samples=5)
     quantized = property(lambda _: {"weights": "/models/tiny-q4.gguf"}, lambda *_: None)
     monkeypatch.setattr(ScriptedEngine, "provenance", quantized, raising=False)
-    with pytest.raises(UserError, match=r"have weights tiny, and this run has tiny-q4\.gguf"):
+    with pytest.raises(UserError, match=r"'tiny' is expected, and this run has 'tiny-q4\.gguf'"):
         fill()
     assert lab.stored_count() == 12
 
@@ -97,7 +97,7 @@ def test_a_model_folder_may_move_but_not_be_retrained(lab, fill, tiny_folder):
     weights = moved / "model.safetensors"
     weights.write_bytes(weights.read_bytes()[:-50_000] + bytes(50_000))
     lab.edit(samples=6)
-    with pytest.raises(UserError, match="have checksum"):
+    with pytest.raises(UserError, match=r"sha256: .* is stored"):
         fill()
 
 

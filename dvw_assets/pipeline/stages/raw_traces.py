@@ -1,7 +1,7 @@
 """The chains that are stored. Sampling them is the job of `generate`."""
 
 from dvw_assets.pipeline.stage import Inputs, Product, Stage
-from dvw_assets.pipeline.stored_partition import StoredPartition, sampling_settings
+from dvw_assets.pipeline.stored_partition import StoredPartition
 from dvw_assets.store.receipts import CheckResult
 
 COMPLETE_CHECK = "every problem has its samples once each"
@@ -15,6 +15,7 @@ def raw_traces(inputs: Inputs) -> Product:
         "problems": done,
         "expected_problems": expected,
         "chains": stored.chains.height,
+        "identity": stored.identity.model_dump(mode="json", exclude_none=True),
         "provenance": sorted(stored.rows["provenance"].unique()),
     }
     complete = CheckResult(passed=done == expected, detail=f"{done} of {expected} problems are complete.")
@@ -23,8 +24,7 @@ def raw_traces(inputs: Inputs) -> Product:
 
 def _stored_files(inputs: Inputs) -> object:
     stored = inputs.traces()
-    files = [file.digest for files in stored.files.values() for file in files]
-    return files, stored.expected_problems, sampling_settings(stored._study, inputs.partition.arm)
+    return [file.digest for file in stored.all_files], stored.expected_problems
 
 
 TRACES_STAGE = Stage(
