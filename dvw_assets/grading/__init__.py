@@ -6,6 +6,7 @@ from dvw_assets.grading.continuations import forced_is_complete
 from dvw_assets.grading.kind import NO_ANSWER, AnswerKind, Grades, Question
 from dvw_assets.grading.kinds import BOX_FORCING, Wording, answer_kind, default_wording, infer_kind
 from dvw_assets.grading.replies import THINKING_MARKERS, reply_in
+from dvw_assets.grading.statements import has_marked_answer
 
 __all__ = [
     "BOX_FORCING",
@@ -26,6 +27,7 @@ __all__ = [
     "forced_is_complete",
     "gold_in",
     "grade_pools",
+    "has_marked_answer",
     "infer_kind",
     "last_box",
     "reply_in",

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from dvw_assets.grading.judge import Judge
-from dvw_assets.grading.kind import NO_ANSWER
+from dvw_assets.grading.kind import NO_ANSWER, class_verdicts
 from dvw_assets.grading.readings import Meaning
 
 
@@ -35,32 +35,27 @@ def same_answer(a: str, b: str) -> bool:
 def cluster_answers(answers: Sequence[str | None]) -> list[int]:
     """Each answer's class, or -1 for no answer. Any two answers in one class are the same answer."""
     judge = Judge()
-    class_of = _classify(Counter(answers), judge)
+    clusters = classify(answers, judge)
     judge.warn_if_undecided()
-    return [class_of[answer] for answer in answers]
+    return clusters
 
 
 def grade_pools(pools: Sequence[Pool]) -> list[GradedPool]:
-    """Classes, formed without the gold answer, and verdicts. A class is right if most of its votes are."""
-    return [_grade(answers, gold) for answers, gold in pools]
+    graded = []
+    for answers, gold in pools:
+        clusters = classify(answers, judge := Judge())
+        correct = class_verdicts(answers, clusters, [gold], judge.is_right)
+        graded.append(GradedPool(clusters, correct, len(judge.undecided)))
+    return graded
 
 
-def _grade(answers: Sequence[str | None], gold: str) -> GradedPool:
-    judge, votes = Judge(), Counter(answers)
-    class_of = _classify(votes, judge)
-    margin: Counter[int] = Counter()
-    for answer, count in votes.items():
-        margin[class_of[answer]] += count if judge.is_right(answer or "", gold) else -count
-    clusters = [class_of[answer] for answer in answers]
-    return GradedPool(clusters, [margin[cluster] > 0 for cluster in clusters], len(judge.undecided))
-
-
-def _classify(votes: Counter[str | None], judge: Judge) -> dict[str | None, int]:
+def classify(answers: Sequence[str | None], judge: Judge) -> list[int]:
     """Put each answer in the first class with all of whose members it agrees.
 
     Answers take their turn by rank and not by position: those with one reading first, so that they
     found the classes, then the commonest, so that a bare 19 joins the unit that most chains gave.
     """
+    votes = Counter(answers)
     spellings: dict[Meaning, list[str]] = defaultdict(list)
     for answer in sorted(filter(None, votes)):
         if meaning := judge.read(answer):
@@ -79,4 +74,4 @@ def _classify(votes: Counter[str | None], judge: Judge) -> dict[str | None, int]
                 founded_on[reading.value].append(number)
         members[number].append(meaning)
         class_of.update(dict.fromkeys(spellings[meaning], number))
-    return class_of
+    return [class_of[answer] for answer in answers]

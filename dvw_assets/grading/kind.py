@@ -1,7 +1,8 @@
 """What all kinds of answer share. A study's own kind is a subclass of `AnswerKind`."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from dvw_assets.grading.continuations import forced_part
@@ -65,6 +66,10 @@ class AnswerKind:
         """The answer in what a model wrote after the forcing phrase."""
         return forced_part(continuation, phrase, stopped=stopped)
 
+    def read_stated(self, text: str, question: Question = UNKNOWN_QUESTION) -> str | None:
+        """The answer in a text that is given as one: a gold, or what an imported source calls the answer."""
+        return text.strip() or None
+
     def classes(self, answers: Sequence[str | None], question: Question = UNKNOWN_QUESTION) -> list[int]:
         """Each answer's class, or -1 for no answer. The order of the answers plays no part."""
         numbers: dict[Hashable, int] = {}
@@ -79,9 +84,20 @@ class AnswerKind:
     ) -> Grades:
         """Classes, formed without the golds, and verdicts. A class is right if most of its votes are."""
         clusters = self.classes(answers, question)
-        margin: Counter[int] = Counter()
-        for (answer, cluster), votes in Counter(zip(answers, clusters, strict=True)).items():
-            if answer and cluster != NO_ANSWER:
-                verdicts = {self.is_right(answer, gold, question) for gold in golds}
-                margin[cluster] += votes if True in verdicts else 0 if None in verdicts else -votes
-        return Grades(clusters, [margin[cluster] > 0 for cluster in clusters])
+        correct = class_verdicts(answers, clusters, golds, partial(self.is_right, question=question))
+        return Grades(clusters, correct)
+
+
+def class_verdicts(
+    answers: Sequence[str | None],
+    clusters: list[int],
+    golds: Sequence[str],
+    is_right: Callable[[str, str], bool | None],
+) -> list[bool]:
+    """For each answer, whether more of its class are right for some gold than are wrong for all."""
+    margin: Counter[int] = Counter()
+    for (answer, cluster), votes in Counter(zip(answers, clusters, strict=True)).items():
+        if answer and cluster != NO_ANSWER:
+            verdicts = {is_right(answer, gold) for gold in golds}
+            margin[cluster] += votes if True in verdicts else 0 if None in verdicts else -votes
+    return [margin[cluster] > 0 for cluster in clusters]

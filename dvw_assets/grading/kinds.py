@@ -7,8 +7,10 @@ from pkgutil import resolve_name
 from typing import NamedTuple
 
 from dvw_assets.errors import UserError
-from dvw_assets.grading.kind import AnswerKind
+from dvw_assets.grading.choice import ChoiceKind
+from dvw_assets.grading.kind import UNKNOWN_QUESTION, AnswerKind, Question
 from dvw_assets.grading.maths import MathKind
+from dvw_assets.grading.text import TextKind
 
 OPT_IN_VARIABLE = "DVW_GRADER"
 BOX_FORCING = "The final answer is \\boxed{"
@@ -19,7 +21,7 @@ class Wording(NamedTuple):
     forcing: str
 
 
-_KINDS: dict[str, type[AnswerKind]] = {"math": MathKind, "choice": MathKind, "text": MathKind}
+_KINDS: dict[str, type[AnswerKind]] = {"math": MathKind, "choice": ChoiceKind, "text": TextKind}
 _WORDINGS = {
     "math": Wording("Please reason step by step, and put your final answer within \\boxed{}.", BOX_FORCING),
     "choice": Wording(
@@ -38,10 +40,13 @@ def default_wording(kind: str) -> Wording:
     return _WORDINGS.get(kind, _WORDINGS["text"])
 
 
-def answer_kind(name: str | None) -> AnswerKind:
-    """A built-in kind, or the user's `module:Class` if they have opted in to it."""
+def answer_kind(name: str | None, question: Question = UNKNOWN_QUESTION) -> AnswerKind:
+    """A built-in kind, or the user's `module:Class` if they have opted in to it.
+
+    In a set of mixed problems, one with options is still a choice.
+    """
     if name is None or name in _KINDS:
-        return _KINDS[name or "math"]()
+        return _KINDS["choice" if question.options else name or "math"]()
     if name not in os.environ.get(OPT_IN_VARIABLE, "").split(","):
         raise UserError(
             f"The answers are graded by the Python class {name}, and dvw runs no code that you have not "

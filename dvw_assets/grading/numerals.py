@@ -4,6 +4,11 @@ import re
 from fractions import Fraction
 
 DECIMAL = r"(?:\d+(?:\.\d+)?|\.\d+)"
+_COUNTING = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen "
+    "sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety"
+)
+NUMBER_WORDS = dict(zip(_COUNTING.split(), [*range(20), *range(20, 100, 10)], strict=True))
 _PLAIN = re.compile(
     rf"(?P<minus>-?)(?:(?P<top>{DECIMAL})(?:/(?P<bottom>\d+))?"
     r"|\\[dt]?frac\{(?P<over>-?\d+)\}\{(?P<under>\d+)\})",
