@@ -51,7 +51,7 @@ def unannounced_maths(reply: str, question: str) -> str | None:
     if not said:
         return None
     if len(said) == 1 and len(reply) < LONGEST_STATEMENT and (bare := _bare(said[0]) or _few_words(said[0])):
-        return bare
+        return re.sub(r"^[\d\s+*/x×÷().-]*\d\)? ?= ?", "", bare)  # of a sum, its result
     if opening := re.match(rf"\**({_NUMBER})[*.]*\n", reply):
         return opening[1]
     return _conclusion(said[-1], question)
