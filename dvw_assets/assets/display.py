@@ -30,8 +30,9 @@ def column_metadata(study: Study, stage: Stage) -> dict[str, Any]:
     metadata: dict[str, Any] = {}
     if stage.name in stage.tables:
         origins, columns = column_origins(stage), []
+        outside = " From the trace files." if stage.name in _MATERIALIZING else ""
         for name, column in stage.tables[stage.name].columns.items():
-            source = f" From `{'`, `'.join(origins[name])}`." if origins[name] else ""
+            source = f" From `{'`, `'.join(origins[name])}`." if origins[name] else outside
             constraints = dg.TableColumnConstraints(column.nullable)
             columns.append(
                 dg.TableColumn(name, str(column.dtype), f"{column.description}.{source}", constraints)

@@ -32,42 +32,51 @@ class EventLog:
         self._changed: set[Target] = set()  # Dagster holds their dependants stale until those are told anew
 
     def update(self, pipeline: Pipeline, stages: Collection[str], *, complete_only: bool = False) -> Events:
-        with FileLock(Path(self._instance.root_directory) / "record.lock"):
+        home = Path(self._instance.root_directory)
+        with FileLock(home / "record.lock"):
+            torn = home / f"recording-{self._study}"
+            if torn.exists():  # the last to record died, perhaps between an asset and its checks
+                self._owed.update(pipeline.targets())
+            torn.touch()
             for stage in stages:
                 found = standings(pipeline, stage)
                 self._wipe_if_untrue(pipeline, stage, found)
-                failed = self._failed_keys(pipeline, stage)
-                # Faults go last, and are repeated: Dagster heads a check with its latest result.
-                for each in sorted(found, key=lambda each: not each.complete):
-                    if each.complete or not complete_only:
-                        yield from self._tell(pipeline, each, again=_key(each.target) in failed)
+                self._owed.update(self._failed(pipeline, stage))
+                complete = [each for each in found if each.complete]
+                faulty = [each for each in found if not each.complete and not complete_only]
+                # The UI heads an asset with its latest row count, and a check with its latest result.
+                self._owed.update(each.target for each in complete[-1:] if faulty)
+                for each in complete + faulty:
+                    yield from self._tell(pipeline, each)
+            torn.unlink()
 
-    def check(self, target: Target, name: str, result: CheckResult, *, warns: bool = False) -> Events:
+    def check(self, target: Target, name: str, result: CheckResult) -> dg.AssetCheckEvaluation:
         latest = self._instance.fetch_materializations(self._filter(target), limit=1).records
-        yield self._evaluation(target, name, result, latest[0] if latest else None, warns)
+        return self._evaluation(target, name, result, latest[0] if latest else None)
 
     def _wipe_if_untrue(self, pipeline: Pipeline, stage: str, found: list[Standing]) -> None:
         """One partition cannot be made missing again, so the asset's history goes and is told afresh."""
-        key, complete = asset_key(self._study, stage), {_key(each.target) for each in found if each.complete}
-        seen = {_key(each.target) for each in found}
-        for partition in pipeline.partitions_of(stage, None):
-            if (part := _key((stage, partition))) not in complete:
-                where = self._filter((stage, partition))
-                if self._instance.fetch_materializations(where, limit=1).records or (
-                    part not in seen and self._instance.fetch_observations(where, limit=1).records
-                ):
-                    self._instance.wipe_assets([key])
-                    return
+        complete = {each.target: each.complete for each in found}
+        for target in ((stage, each) for each in pipeline.partitions_of(stage, None)):
+            where = self._filter(target)
+            if (
+                not complete.get(target) and self._instance.fetch_materializations(where, limit=1).records
+            ) or (target not in complete and self._instance.fetch_observations(where, limit=1).records):
+                self._instance.wipe_assets([where.asset_key])
+                return
 
-    def _failed_keys(self, pipeline: Pipeline, stage: str) -> set[str]:
+    def _failed(self, pipeline: Pipeline, stage: str) -> list[Target]:
         """A run that died leaves all that it was asked for as failed, even what was complete before."""
         if not STAGES[stage].partitioned:
-            return set()
-        keys, definition = map(partition_key, pipeline.study.partitions), partitions_def(pipeline.study)
-        states = self._instance.get_status_by_partition(asset_key(self._study, stage), list(keys), definition)
-        return {key for key, state in (states or {}).items() if state and state.name == "FAILED"}
+            return []
+        study = pipeline.study
+        by_key: dict[str, Target] = {partition_key(each): (stage, each) for each in study.partitions}
+        states = self._instance.get_status_by_partition(
+            asset_key(study.name, stage), list(by_key), partitions_def(study)
+        )
+        return [by_key[key] for key, state in (states or {}).items() if state and state.name == "FAILED"]
 
-    def _tell(self, pipeline: Pipeline, standing: Standing, *, again: bool) -> Events:
+    def _tell(self, pipeline: Pipeline, standing: Standing) -> Events:
         target, where = standing.target, self._filter(standing.target)
         fetch = self._instance.fetch_materializations
         if standing.complete:
@@ -75,7 +84,7 @@ class EventLog:
             event = latest[0].asset_event if latest else None
             if not event or (event.tags or {}).get(_VERSION_TAG) != standing.receipt.version:
                 self._changed.add(target)
-            elif not (again or target in self._owed or self._changed & set(pipeline.upstream(*target))):
+            elif target not in self._owed and self._changed.isdisjoint(pipeline.upstream(*target)):
                 return
         self._owed.discard(target)
         kind = dg.AssetMaterialization if standing.complete else dg.AssetObservation
@@ -83,7 +92,7 @@ class EventLog:
         yield kind(where.asset_key, standing.faults or None, metadata, _key(target), tags)
         record = fetch(where, limit=1).records[0] if standing.complete else None
         for name, result in standing.checks.items():
-            yield self._evaluation(target, name, result, record, warns=standing.complete)
+            yield self._evaluation(target, name, result, record)
 
     def _provenance(self, pipeline: Pipeline, standing: Standing) -> dict[str, str]:
         """The tags from which Dagster tells when a materialization goes stale."""
@@ -105,14 +114,14 @@ class EventLog:
         return tags
 
     def _evaluation(
-        self, target: Target, name: str, result: CheckResult, record: dg.EventLogRecord | None, warns: bool
+        self, target: Target, name: str, result: CheckResult, record: dg.EventLogRecord | None
     ) -> dg.AssetCheckEvaluation:
+        """An error even if it stops nothing: over a mere warning, the graph stays green."""
         return dg.AssetCheckEvaluation(
             asset_key(self._study, target[0]),
             identifier(name),
             result.passed,
             target_materialization_data=record and check_target(record),
-            severity=dg.AssetCheckSeverity.WARN if warns else dg.AssetCheckSeverity.ERROR,
             description=result.detail,
             partition=_key(target),
         )

@@ -51,10 +51,10 @@ def rebuild_and_tell(log: EventLog, opening: Callable[[], Pipeline], home: Path)
     except UserError as error:
         if pipeline:
             yield from log.update(pipeline, STAGES)
-        yield from log.check(first, BUILDS_CHECK, CheckResult(passed=False, detail=str(error)))
+        yield log.check(first, BUILDS_CHECK, CheckResult(passed=False, detail=str(error)))
         raise
     yield from log.update(pipeline, STAGES)
-    yield from log.check(first, BUILDS_CHECK, CheckResult(passed=True, detail="Its files agree."))
+    yield log.check(first, BUILDS_CHECK, CheckResult(passed=True, detail="Its files agree."))
     mark_recorded(pipeline, home)
 
 

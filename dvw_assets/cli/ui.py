@@ -23,7 +23,5 @@ def ui(
     console.print(f"Lineage: http://127.0.0.1:{port}/asset-groups")
     os.environ.update(DVW_DATA=str(data.absolute()), DAGSTER_HOME=str(home))
     os.chdir(home)  # away from any .env file, which Dagster would prefer to these variables
-    module = ["-m", "dvw_assets.definitions"]
-    os.execv(
-        sys.executable, [sys.executable, "-m", "dagster", "dev", *module, "-h", "127.0.0.1", "-p", str(port)]
-    )
+    options = ["-m", "dvw_assets.definitions", "-h", "127.0.0.1", "-p", str(port), "--log-level", "warning"]
+    os.execv(sys.executable, [sys.executable, "-m", "dagster", "dev", *options])

@@ -44,8 +44,9 @@ def preview(pipeline: Pipeline, standing: Standing) -> dict[str, object]:
             facts["dagster/partition_row_count"] = receipt.rows[name]
     facts |= receipt.metadata
     if name == "raw_traces" and partition:
-        facts["provenance"] = [json.loads(each) for each in receipt.metadata["provenance"]]
+        del facts["provenance"]
         facts.update(_traces(pipeline, partition))
+        facts["provenance"] = [json.loads(each) for each in receipt.metadata["provenance"]]
     captions = receipt.metadata.get("captions", {})
     for shown_otherwise in ("captions", "headline"):
         facts.pop(shown_otherwise, None)
@@ -84,7 +85,7 @@ def _traces(pipeline: Pipeline, partition: Partition) -> Facts:
                 more = f"\n[{len(text) - _CHARACTERS_SHOWN:,} more characters]" * (
                     len(text) > _CHARACTERS_SHOWN
                 )
-                yield label, verbatim(text[:_CHARACTERS_SHOWN] + more)
+                yield label, text[:_CHARACTERS_SHOWN] + more
 
 
 def _pages(paths: list[Path], captions: dict[str, str]) -> Facts:
