@@ -1,15 +1,16 @@
 """Descriptions, columns and previews, in the forms that Dagster's UI shows."""
 
 import inspect
+import textwrap
 from collections.abc import Mapping
 from typing import Any
 
 import dagster as dg
-import polars as pl
+from pandera.polars import DataFrameSchema
 
 from dvw_assets.assets.keys import asset_key
 from dvw_assets.pipeline.graph import column_origins
-from dvw_assets.pipeline.preview import Markdown
+from dvw_assets.pipeline.preview import Excerpt, Markdown
 from dvw_assets.pipeline.stage import Stage
 from dvw_assets.study import Study
 
@@ -26,27 +27,23 @@ def description(study: Study, stage: Stage) -> str:
 
 
 def column_metadata(study: Study, stage: Stage) -> dict[str, Any]:
-    """The main table's columns with where each comes from, and a page on the columns of any other."""
-    metadata: dict[str, Any] = {}
-    if stage.name in stage.tables:
-        origins, columns = column_origins(stage), []
-        outside = " From the trace files." if stage.name in _MATERIALIZING else ""
-        for name, column in stage.tables[stage.name].columns.items():
-            source = f" From `{'`, `'.join(origins[name])}`." if origins[name] else outside
-            constraints = dg.TableColumnConstraints(column.nullable)
-            columns.append(
-                dg.TableColumn(name, str(column.dtype), f"{column.description}.{source}", constraints)
-            )
-        metadata["dagster/column_schema"] = dg.TableSchema(columns)
-        metadata["dagster/column_lineage"] = dg.TableColumnLineage(
-            {name: [_column_dep(study, each) for each in sources] for name, sources in origins.items()}
-        )
-    lines = []
-    for name, schema in stage.tables.items():
-        if name != stage.name:
-            lines += [f"\n### {name}\n\n{schema.description}\n"]
-            lines += [f"- `{key}`: {column.description}" for key, column in schema.columns.items()]
-    return metadata | ({"columns of each table": dg.MetadataValue.md("\n".join(lines))} if lines else {})
+    """The columns of the stage's main table, with where each comes from."""
+    if stage.name not in stage.tables:
+        return {}
+    origins = column_origins(stage)
+    outside = " From the trace files." if stage.name in _MATERIALIZING else ""
+    notes = {name: f" From `{'`, `'.join(each)}`." if each else outside for name, each in origins.items()}
+    deps = {name: [_column_dep(study, source) for source in each] for name, each in origins.items()}
+    return {
+        "dagster/column_schema": _table_schema(stage.tables[stage.name], notes),
+        "dagster/column_lineage": dg.TableColumnLineage(deps),
+    }
+
+
+def mistake(message: str) -> str:
+    """As Markdown that shows the message as it is."""
+    shown = textwrap.indent(textwrap.fill(message, 90), "    ")
+    return f"This study cannot be opened. Mend it, then reload the definitions.\n\n{shown}"
 
 
 def as_metadata(facts: Mapping[str, object]) -> dict[str, Any]:
@@ -56,10 +53,24 @@ def as_metadata(facts: Mapping[str, object]) -> dict[str, Any]:
 def _value(fact: object) -> object:
     if isinstance(fact, Markdown):
         return dg.MetadataValue.md(str(fact))
-    if isinstance(fact, pl.DataFrame):
-        schema = dg.TableSchema([dg.TableColumn(name, str(dtype)) for name, dtype in fact.schema.items()])
-        return dg.MetadataValue.table([dg.TableRecord(row) for row in fact.to_dicts()], schema)
+    if isinstance(fact, Excerpt):
+        records = [dg.TableRecord(row) for row in fact.rows.to_dicts()]
+        return dg.MetadataValue.table(records, _table_schema(fact.schema, {}))
     return fact
+
+
+def _table_schema(schema: DataFrameSchema, notes: Mapping[str, str]) -> dg.TableSchema:
+    return dg.TableSchema(
+        [
+            dg.TableColumn(
+                name,
+                str(column.dtype),
+                f"{column.description}.{notes.get(name, '')}",
+                dg.TableColumnConstraints(column.nullable),
+            )
+            for name, column in schema.columns.items()
+        ]
+    )
 
 
 def _column_dep(study: Study, source: str) -> dg.TableColumnDep:

@@ -10,9 +10,9 @@ from dvw_assets.assets.event_log import EventLog
 from dvw_assets.assets.instance import is_recorded
 from dvw_assets.assets.runs import Studies, rebuild_and_tell, working_on
 from dvw_assets.errors import UserError
-from dvw_assets.pipeline.catalog import open_project, study_names
+from dvw_assets.pipeline.catalog import open_project, problems_at_hand, study_names
 from dvw_assets.pipeline.pipeline import Pipeline
-from dvw_assets.pipeline.status import problems_at_hand, study_stamp
+from dvw_assets.pipeline.status import study_stamp
 
 
 class Which(dg.Config):
@@ -56,7 +56,7 @@ def follow_files(context: dg.SensorEvaluationContext, studies: Studies) -> dg.Se
 
 def _needs_refresh(name: str, data: Path, home: Path) -> bool:
     try:
-        project = open_project(name, data)
+        project = open_project(name, data, download=False)
         return problems_at_hand(project) and not is_recorded(Pipeline(project, read_only=True), home)
     except UserError:
         return True  # the run will fail with the message, where the user can see it

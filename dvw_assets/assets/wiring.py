@@ -6,7 +6,7 @@ from pathlib import Path
 
 import dagster as dg
 
-from dvw_assets.assets.display import column_metadata, description
+from dvw_assets.assets.display import column_metadata, description, mistake
 from dvw_assets.assets.event_log import EventLog, Events
 from dvw_assets.assets.internals import backfill_keys
 from dvw_assets.assets.keys import asset_key, file_key, identifier, partition_key, partitions_def
@@ -19,7 +19,6 @@ from dvw_assets.pipeline.checks import SCHEMA_CHECK, schema_checks
 from dvw_assets.pipeline.generate import Options
 from dvw_assets.pipeline.graph import STAGES
 from dvw_assets.pipeline.pipeline import Pipeline
-from dvw_assets.pipeline.preview import verbatim
 from dvw_assets.pipeline.stage import Stage
 from dvw_assets.pipeline.standing import WHOLE_STUDY_CHECK, sums_up
 from dvw_assets.study import Study
@@ -42,11 +41,10 @@ def _define(name: str, data: Path) -> list[dg.AssetsDefinition | dg.AssetSpec]:
     first, files = asset_key(name, "problem_subset"), []
     checks = [dg.AssetCheckSpec(identifier(BUILDS_CHECK), asset=first, description="Fails with the cause.")]
     try:
-        study = open_project(name, data).study
+        study = open_project(name, data, download=False).study
     except UserError as error:
         study = None
-        message = "This study cannot be opened. Mend it, then reload the definitions.\n\n"
-        specs = [dg.AssetSpec(first, description=message + verbatim(str(error)), skippable=True)]
+        specs = [dg.AssetSpec(first, description=mistake(str(error)), skippable=True)]
     else:
         specs = [_spec(study, stage) for stage in STAGES.values()]
         checks += [check for stage in STAGES.values() for check in _check_specs(study, stage)]

@@ -15,7 +15,7 @@ def status(
     from dvw_assets.pipeline.catalog import open_project
     from dvw_assets.pipeline.status import study_status
 
-    found = study_status(open_project(study, data))
+    found = study_status(open_project(study, data, download=False))
     if as_json:
         print(json.dumps(found, indent=2))
         return

@@ -2,13 +2,19 @@
 
 import os
 import re
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import tomlkit
 
 from dvw_assets.errors import UserError
+from dvw_assets.pipeline.answer_settings import resolve_answers
+from dvw_assets.pipeline.problem_subset import current_problems, stored_problems
 from dvw_assets.pipeline.project import Project
+from dvw_assets.pipeline.stored_study import stored_wording
+from dvw_assets.sources import local_source
 from dvw_assets.store.atomic import write_atomically
 from dvw_assets.store.layout import StudyFolder
 from dvw_assets.study_file import parse_study, read_study_text
@@ -41,8 +47,33 @@ def find_study_file(reference: str, data: Path) -> tuple[str, Path]:
     return file.parent.name if file.name == "study.toml" else file.stem, file
 
 
-def open_project(reference: str, data: Path, problems: Path | None = None) -> Project:
-    """Writes nothing. `problems` is a local file to use in place of the study's source."""
+def open_project(
+    reference: str, data: Path, problems: Path | None = None, *, download: bool = True
+) -> Project:
+    """With what its file leaves out settled: levels, the kind of answer and each mode's wording.
+
+    Writes nothing. `problems` is a local file to use in place of the study's source. Without `download`, a
+    study whose problems are not at hand is good only for a look at its partitions.
+    """
+    project = read_project(reference, data, problems)
+    subset = cache(partial(current_problems, project))
+    study = project.study
+    if not study.problems.levels:
+        document: Any = tomlkit.parse(project.text)
+        document["problems"]["levels"] = sorted(subset()["level"].unique())
+        study = parse_study(tomlkit.dumps(document), study.name, project.file)
+    if download or problems_at_hand(project):
+        study = resolve_answers(study, subset, stored_wording(project.folder, study))
+    return replace(project, study=study)
+
+
+def problems_at_hand(project: Project) -> bool:
+    is_local = bool(local_source(project.selection, project.base))
+    return is_local or project.folder.traces.exists() or stored_problems(project) is not None
+
+
+def read_project(reference: str, data: Path, problems: Path | None = None) -> Project:
+    """As its file has it."""
     name, file = find_study_file(reference, data)
     folder = StudyFolder(data.absolute() / name)
     text = read_study_text(file)
@@ -57,7 +88,7 @@ def open_project(reference: str, data: Path, problems: Path | None = None) -> Pr
     project = Project(study, folder, file, text, study.problems)
     if not _is_at_home(project):
         _refuse_taken_name(project, data)
-    return project if study.problems.levels else _with_levels(project)
+    return project
 
 
 open_study = open_project
@@ -116,13 +147,3 @@ def _refuse_taken_name(project: Project, data: Path) -> None:
             require_new_name(project.study.name, data)
         except UserError as error:
             raise UserError(f"{project.file}: a study takes its file's name. {error}") from error
-
-
-def _with_levels(project: Project) -> Project:
-    from dvw_assets.pipeline.problem_subset import current_problems
-
-    levels = sorted(current_problems(project)["level"].unique())
-    document: Any = tomlkit.parse(project.text)
-    document["problems"]["levels"] = levels
-    study = parse_study(tomlkit.dumps(document), project.study.name, project.file)
-    return Project(study, project.folder, project.file, project.text, project.selection)

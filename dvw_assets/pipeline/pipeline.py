@@ -16,9 +16,9 @@ from dvw_assets.pipeline.problem_subset import current_problems, ensure_problems
 from dvw_assets.pipeline.project import Project
 from dvw_assets.pipeline.stage import Inputs
 from dvw_assets.pipeline.stored_partition import StoredPartition
+from dvw_assets.pipeline.stored_study import StoredStudy
 from dvw_assets.store.layout import content_digest, digest, partition_path
 from dvw_assets.store.receipts import Receipt, read_receipt, write_with_receipt
-from dvw_assets.store.trace_files import TraceFile, set_aside
 from dvw_assets.study import Partition
 
 Target = tuple[str, Partition | None]
@@ -33,13 +33,11 @@ class Pipeline:
         self.project = project
         self.study = project.study
         self.built: list[Target] = []
-        self.damaged: list[TraceFile] = []
         self.say = say
         self.read_only = read_only  # then what it builds stays in memory
         self._receipts: dict[Target, Receipt] = {}
         self._tables: dict[Target, dict[str, pl.DataFrame]] = {}
         self._versions: dict[Target, str] = {}
-        self._stored: dict[Partition, StoredPartition] = {}
 
     @cached_property
     def _lock(self) -> AbstractContextManager[object]:
@@ -71,18 +69,12 @@ class Pipeline:
     def subset(self) -> pl.DataFrame:
         return (current_problems if self.read_only else ensure_problems)(self.project)
 
+    @cached_property
+    def store(self) -> StoredStudy:
+        return StoredStudy(self.project, self.subset, self.say, read_only=self.read_only)
+
     def stored(self, partition: Partition) -> StoredPartition:
-        while partition not in self._stored:
-            stored = StoredPartition(self.project, partition, self.subset)
-            damaged = stored.drop_damaged()
-            self.damaged += damaged
-            if self.read_only or not damaged:  # else look again: a rival may take the file's place
-                self._stored[partition] = stored
-            for file in [] if self.read_only else damaged:
-                cure = "Import again to restore it" if self.study.imported else "It will be generated again"
-                target = set_aside(self.project.folder, file)
-                self.say(f"{file.path} is damaged, and was moved to {target.parent}. {cure}.")
-        return self._stored[partition]
+        return self.store.partitions[partition]
 
     def version(self, stage: str, partition: Partition | None = None) -> str:
         """A hash of all that the stage declares, known without building anything."""

@@ -5,33 +5,35 @@ import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
+from pandera.polars import DataFrameSchema
 
 from dvw_assets.pipeline.graph import STAGES
 from dvw_assets.pipeline.pipeline import Pipeline
+from dvw_assets.pipeline.problem_subset import problem_account
 from dvw_assets.pipeline.stage import Inputs, Stage
 from dvw_assets.pipeline.standing import Standing
-from dvw_assets.store.traces import read_traces
 from dvw_assets.study import Partition
 
-_ROWS_SHOWN = 5
+_ROWS_SHOWN = 10
 _CHARACTERS_SHOWN = 20_000
 _KNOWN_OF_IMPORTS = {"caps", "samples", "taper", "budget", "difficulty", "answers", "problems"}
 Facts = Iterator[tuple[str, object]]
 
 
 class Markdown(str):
-    """Text from a user or a model goes in only through `verbatim`."""
+    """Ours alone. Text from a user or a model stays a plain string."""
 
 
-def verbatim(text: str) -> Markdown:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return Markdown(f"{fence}text\n{text}\n{fence}")
+class Excerpt(NamedTuple):
+    rows: pl.DataFrame
+    schema: DataFrameSchema
 
 
 def preview(pipeline: Pipeline, standing: Standing) -> dict[str, object]:
-    """By label: a number, text, `Markdown`, a path, a few rows, or JSON."""
+    """By label: a number, text, `Markdown`, a path, an `Excerpt`, or JSON."""
     (name, partition), receipt = standing.target, standing.receipt
     stage, facts = STAGES[name], dict[str, object]()
     if standing.faults:
@@ -42,23 +44,28 @@ def preview(pipeline: Pipeline, standing: Standing) -> dict[str, object]:
         facts["dagster/row_count"] = standing.stage_rows
         if partition:
             facts["dagster/partition_row_count"] = receipt.rows[name]
-    facts |= receipt.metadata
+    own = dict(receipt.metadata)
+    captions, identity = own.pop("captions", {}), own.pop("identity", None)
+    provenance = [json.loads(each) for each in own.pop("provenance", [])]
+    if headline := own.pop("headline", None):
+        facts["answer"] = "\n".join(headline)
+    facts |= own
+    if name == "problem_subset":
+        facts["read as"] = problem_account(pipeline.project)
     if name == "raw_traces" and partition:
-        del facts["provenance"]
         facts.update(_traces(pipeline, partition))
-        facts["provenance"] = [json.loads(each) for each in receipt.metadata["provenance"]]
-    captions = receipt.metadata.get("captions", {})
-    for shown_otherwise in ("captions", "headline"):
-        facts.pop(shown_otherwise, None)
     for table, rows in pipeline.tables(name, partition).items():
-        facts["first rows" if table == name else f"table {table} ({rows.height:,} rows)"] = _head(rows)
+        label = "first rows" if table == name else f"{table}: {rows.height:,} row{'s' * (rows.height != 1)}"
+        facts[label] = Excerpt(_head(rows), stage.tables[table])
     paths = [pipeline.project.folder.root / file for file in receipt.files]
     facts.update(_pages(paths, captions))
-    if settings := _settings(pipeline, stage, partition):
-        facts["settings"] = settings
-    if paths:
-        facts["files"] = min((path.parent for path in paths), key=lambda folder: len(folder.parts))
-    return facts
+    facts["files"] = min((path.parent for path in paths), key=lambda folder: len(folder.parts), default=None)
+    facts |= {
+        "settings": _settings(pipeline, stage, partition),
+        "identity": identity,
+        "made with": provenance,
+    }
+    return {label: fact for label, fact in facts.items() if fact not in (None, "", [], {})}
 
 
 def _head(rows: pl.DataFrame) -> pl.DataFrame:
@@ -73,19 +80,24 @@ def _traces(pipeline: Pipeline, partition: Partition) -> Facts:
     stored = pipeline.stored(partition)
     yield "trace files", stored.directory
     if imported := pipeline.study.imported:
-        yield (
-            "import notes",
-            verbatim("\n".join([f"Format: {imported.format}", *imported.warnings, *imported.notes])),
-        )
-    if files := next(iter(stored.files.values()), None):
-        chain = read_traces(files[:1], without=["token_ids", "surprisal"]).row(0, named=True)
+        yield "import notes", "\n".join([f"Format: {imported.format}", *imported.warnings, *imported.notes])
+    for chain in stored.whole_chains(list(stored.files)[:1]).head(1).to_dicts():
         yield "example", f"problem {chain['problem_id']}, sample {chain['sample']}"
-        for label, text in ("example prompt", chain.get("prompt")), ("example chain", chain["text"]):
-            if text:
-                more = f"\n[{len(text) - _CHARACTERS_SHOWN:,} more characters]" * (
-                    len(text) > _CHARACTERS_SHOWN
-                )
-                yield label, text[:_CHARACTERS_SHOWN] + more
+        if chain["prompt"]:
+            yield "its prompt", _clipped(chain["prompt"])
+        else:
+            yield (
+                "its question",
+                _clipped(stored.problems.filter(problem_id=chain["problem_id"])["question"][0]),
+            )
+        yield "its chain", _clipped(chain["text"])
+
+
+def _clipped(text: str | None) -> str:
+    if text is None:
+        return "(not stored)"
+    more = len(text) - _CHARACTERS_SHOWN
+    return text[:_CHARACTERS_SHOWN] + (f" [{more:,} more characters]" if more > 0 else "")
 
 
 def _pages(paths: list[Path], captions: dict[str, str]) -> Facts:
@@ -93,7 +105,7 @@ def _pages(paths: list[Path], captions: dict[str, str]) -> Facts:
         if path.stem in captions and path.suffix == ".png":
             image = base64.b64encode(path.read_bytes()).decode()
             yield (
-                path.stem,
+                f"figure {path.stem}",
                 Markdown(f"![{path.stem}](data:image/png;base64,{image})\n\n{captions[path.stem]}"),
             )
         elif path.suffix == ".md":  # without its pictures, whose relative links lead nowhere from the UI

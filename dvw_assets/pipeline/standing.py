@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from dvw_assets.errors import UserError
 from dvw_assets.pipeline.graph import STAGES
 from dvw_assets.pipeline.pipeline import Pipeline, Target
 from dvw_assets.pipeline.stage import Stage
@@ -30,7 +31,11 @@ def standings(pipeline: Pipeline, name: str) -> list[Standing]:
     """Leaves out what is stale or empty, and what was built on an incomplete partition."""
     stage, found = STAGES[name], []
     for partition in pipeline.partitions_of(name, None):
-        if not (receipt := pipeline.receipt(name, partition)):
+        try:
+            receipt = pipeline.receipt(name, partition)
+        except UserError:  # the study contradicts its files, so nothing of it stands
+            return []
+        if not receipt:
             continue
         traces = partition and pipeline.receipt("raw_traces", partition)
         complete = not receipt.refused and not (traces and traces.faults)

@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from dvw_assets.errors import UserError
-from dvw_assets.pipeline.catalog import open_project
+from dvw_assets.pipeline.catalog import problems_at_hand, read_project
 from dvw_assets.pipeline.graph import STAGES
 from dvw_assets.pipeline.pipeline import Pipeline
-from dvw_assets.pipeline.problem_subset import stored_problems
 from dvw_assets.pipeline.project import Project
 from dvw_assets.sources import local_source
 from dvw_assets.store.layout import StudyFolder, digest
@@ -32,14 +31,8 @@ def study_status(project: Project) -> dict[str, Any]:
     report = "missing"
     if (project.folder.report / "index.html").exists():
         report = "current" if loaded and pipeline.receipt("report") else "stale"
-    damaged = [str(file.path) for file in pipeline.damaged]
+    damaged = [str(file.path) for file in pipeline.store.damaged] if loaded else []
     return {"study": study.name, "partitions": partitions, "damaged": damaged, "report": report}
-
-
-def problems_at_hand(project: Project) -> bool:
-    """Looking at a study that has not begun must not download its problems."""
-    is_local = bool(local_source(project.selection, project.base))
-    return is_local or project.folder.traces.exists() or stored_problems(project) is not None
 
 
 def study_stamp(name: str, data: Path) -> str:
@@ -47,7 +40,8 @@ def study_stamp(name: str, data: Path) -> str:
     folder = StudyFolder(data / name)
     paths = [*folder.root.glob("*.*"), *folder.traces.glob("*/*/*"), folder.report / "index.html"]
     with suppress(UserError):
-        project = open_project(name, data)
+        project = read_project(name, data)
         paths += filter(None, [local_source(project.selection, project.base)])
+        paths += [file for model in project.study.models for file in (project.base / model.id).glob("*.*")]
     times = [(str(path), path.stat().st_mtime_ns) for path in sorted(paths) if path.exists()]
     return digest(times, [stage.code_version for stage in STAGES.values()])

@@ -112,11 +112,11 @@ def test_a_run_shows_its_data_and_nothing_is_stale(lab, view):
     assert not view.stale()
     traces = view.shown("raw_traces")
     assert (traces["dagster/row_count"], traces["dagster/partition_row_count"]) == (24, 12)
-    assert any(text in traces["example chain"] for text in lab.chains()["text"])
+    assert (traces["its prompt"], traces["its chain"]) in lab.chains().select("prompt", "text").rows()
     assert traces["settings"]["modes"]["think"]["temperature"] == 1.0
-    assert len(view.shown("answer_clusters")["first rows"].records) == 5
+    assert len(view.shown("answer_clusters")["first rows"].records) == 10
     surface = lab.pipeline().tables("bootstrap_intervals")["surface"]
-    assert f"table surface ({surface.height:,} rows)" in view.shown("bootstrap_intervals")
+    assert f"surface: {surface.height:,} rows" in view.shown("bootstrap_intervals")
     assert "dagster/row_count" not in view.shown("bootstrap_intervals")
     pictures = [text for text in view.shown("figures").values() if "data:image/png" in str(text)]
     assert len(pictures) == len(list(lab.root.glob("report/figures/*.png"))) > 0
@@ -185,7 +185,7 @@ def test_the_sensor_sees_an_edited_gold_and_shows_a_typo(lab, view):
     assert view.let_the_sensor_work() == ["small"]
     assert "Did you mean `samples`?" in view.check("problem_subset", "the_study_can_be_built").description
     graph = view.definitions().resolve_asset_graph()
-    assert "Did you mean `samples`?" in graph.get(key("problem_subset")).description
+    assert "Did you mean `samples`?" in " ".join(graph.get(key("problem_subset")).description.split())
     assert graph.has(key("report", "quickstart"))
 
     del lab.fields["sample"]
