@@ -11,7 +11,6 @@ from dvw_assets.errors import UserError
 from dvw_assets.pipeline.catalog import open_project
 from dvw_assets.pipeline.graph import STAGES
 from dvw_assets.pipeline.pipeline import Pipeline
-from dvw_assets.store.traces import read_chains
 
 if TYPE_CHECKING:
     from dvw_assets.pipeline.advising import Advice
@@ -69,9 +68,8 @@ class StudyResults:
         for partition in pipeline.study.partitions:
             graded = pipeline.table("answer_clusters", partition)
             if text:
-                files = (file for files in pipeline.stored(partition).files.values() for file in files)
                 key = ["problem_id", "sample", "told_cap"]
-                texts = read_chains(files).select(*key, "prompt", "text")
+                texts = pipeline.stored(partition).whole_chains().select(*key, "prompt", "text")
                 graded = graded.join(texts, on=key, how="left", maintain_order="left")
             parts.append(graded)
         problems = pipeline.problems().select("problem_id", "subject", "question", "gold")

@@ -23,6 +23,7 @@ _COMMANDS = [
     "plan",
     "profile",
     "sync",
+    "separate",
     "kaggle",
 ]
 

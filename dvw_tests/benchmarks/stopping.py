@@ -91,7 +91,7 @@ def covered(maj, rng, studies):
         drawn = draw(maj, PROBLEMS, rng)
         seen = drawn[: decide(drawn[:, 2:] - drawn[:, :1], looks, 4, MARGIN).problems, :1]
         means = (
-            bootstrap_means(seen, np.ones(len(seen)), widening=each) for each in (1, widening_for(looks))
+            bootstrap_means(seen, np.ones(len(seen), int), widening=each) for each in (1, widening_for(looks))
         )
         hits.append(
             [low[0] <= maj[:, 0].mean() <= high[0] for low, high in (each.interval() for each in means)]
