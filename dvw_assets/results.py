@@ -84,7 +84,7 @@ class StudyResults:
         model: str | None = None,
         mode: str | None = None,
     ) -> "Advice":
-        """As `dvw advise`: within a hard budget, a mean of tokens or a time. By default, the study's budget."""
+        """As `dvw advise`: for a hard budget (by default the study's), a mean of tokens or a time."""
         from dvw_assets.pipeline.advising import advise_study
 
         project = open_project(self._reference, self._data)

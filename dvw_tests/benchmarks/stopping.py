@@ -65,18 +65,15 @@ def published(rng, studies):
             made, wrong = run_studies(gains, PROBLEMS, rng, studies, margin)
             used = [np.mean([decision.problems for decision in decisions]) for decisions in made]
             tokens = sum(problems * arm.tokens(samples_at) for problems, arm in zip(used, arms, strict=True))
-            print(
-                f"{name}, margin {margin:.0%}: {full / tokens:.1f}x fewer tokens; {wrong:.1%} of studies wrong"
-            )
+            print(f"{name}, margin {margin:.0%}: {full / tokens:.1f}x fewer tokens; {wrong:.1%} wrong")
             for arm, problems, decisions in zip(arms, used, made, strict=True):
                 print(f"  {arm.name}: {problems:.0f} problems; {outcomes(decisions)}")
-        print(
-            f"  coverage of one chain's interval at the stop, plain / widened: {covered(scores[0], rng, studies)}"
-        )
-        for label, truth in {"a tie": 0, "the margin": MARGIN}.items():
-            shifted = [shifted_to(each, truth) for each in gains]
+        print(f"  one chain's coverage at the stop, plain / widened: {covered(scores[0], rng, studies)}")
+        cases = {"three votes tie": (0, 3), "one vote ties": (0, 1), "one vote at the margin": (MARGIN, 1)}
+        for label, (truth, votes) in cases.items():
+            shifted = [shifted_to(each[:, :votes], truth) for each in gains]
             rates = (run_studies(chosen, PROBLEMS, rng, 3 * studies)[1] for chosen in (shifted, shifted[:1]))
-            print(f"  every vote at {label}: {' / '.join(f'{rate:.1%}' for rate in rates)} wrong, 4 arms / 1")
+            print(f"  {label}: {' / '.join(f'{rate:.1%}' for rate in rates)} wrong, 4 arms / 1")
 
 
 def shifted_to(gains, truth):
@@ -119,7 +116,7 @@ def replayed(name, rng, studies):
         made = [decide(rng.permutation(gains), looks, len(arms), MARGIN) for _ in range(studies)]
         used = np.mean([decision.problems for decision in made])
         print(
-            f"{name}, {model}: the best vote is {100 * gains.mean(axis=0).max():+.1f} on all {len(maj)} problems; "
+            f"{name}, {model}: best vote {100 * gains.mean(axis=0).max():+.1f} on {len(maj)} problems; "
             f"{used:.0f} used, {len(maj) / used:.1f}x fewer; {outcomes(made)}"
         )
 
