@@ -13,8 +13,6 @@ _SELECTIONS = ["best of n", "weighted vote"]
 
 def by_score(evidence: Evidence) -> pl.DataFrame:
     # A score is of the whole chain, and says nothing fair about a shorter cut of it.
-    if "score" not in evidence.chains.columns:
-        return pl.DataFrame()
     cap = evidence.study.caps[-1]
     family, accuracies = Family(evidence), []
     for arm in evidence.arms:

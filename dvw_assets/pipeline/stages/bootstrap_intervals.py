@@ -4,6 +4,7 @@ import json
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
+from dvw_assets.pipeline.overrides import OVERRIDES_FILE, read_overrides
 from dvw_assets.pipeline.stage import EVERY_SETTING, Inputs, Product, Stage
 from dvw_assets.study import Arm, Partition
 
@@ -18,9 +19,12 @@ def bootstrap_intervals(inputs: Inputs) -> Product:
     """The results over all problems: accuracies, comparisons and advice, each with its 95% interval."""
     from dvw_assets.advice import advice_tables
     from dvw_assets.analysis import analyse
+    from dvw_assets.analysis.grades import grade_tables
 
-    scope = read_scope(inputs)
-    return Product(analyse(scope) | advice_tables(inputs.study, scope.compared(scope.graded)))
+    scope, overrides = read_scope(inputs), read_overrides(inputs.path(OVERRIDES_FILE))
+    answers = inputs.table("answer_clusters", "distinct_answers")
+    grades = grade_tables(inputs.study.answers.kind, scope.graded, answers, overrides)
+    return Product(analyse(scope) | grades | advice_tables(inputs.study, scope.compared(scope.graded)))
 
 
 def read_scope(inputs: Inputs, arms: Collection[Arm] | None = None) -> "Scope":
@@ -45,5 +49,10 @@ RESULTS_STAGE = Stage(
     bootstrap_intervals,
     reads=("problem_subset", "raw_traces", "answer_clusters", "vote_scores"),
     settings=EVERY_SETTING,
-    schemas=("dvw_assets.schemas.results:RESULT_SCHEMAS", "dvw_assets.schemas.advice:ADVICE_SCHEMAS"),
+    files=(OVERRIDES_FILE,),
+    schemas=(
+        "dvw_assets.schemas.results:RESULT_SCHEMAS",
+        "dvw_assets.schemas.answers:GRADE_SCHEMAS",
+        "dvw_assets.schemas.advice:ADVICE_SCHEMAS",
+    ),
 )
