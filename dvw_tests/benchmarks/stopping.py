@@ -76,6 +76,16 @@ def published(rng, studies):
             print(f"  {label}: {' / '.join(f'{rate:.1%}' for rate in rates)} wrong, 4 arms / 1")
 
 
+def extreme_ties(rng, studies):
+    ties = {"+1 or -1": [1, -1], "a rare large loss": [-0.9] + [0.1] * 9}
+    for name, values in ties.items():
+        gains = np.array(values, float)[:, None]
+        rates = (run_studies([gains], problems, rng, 10 * studies)[1] for problems in (40, 100, PROBLEMS))
+        print(
+            f"a tie of {name}: {' / '.join(f'{rate:.1%}' for rate in rates)} wrong, 40 / 100 / 215 problems"
+        )
+
+
 def shifted_to(gains, truth):
     """The same spread and lopsidedness, about another mean, still within [-1, 1]."""
     centred = gains - gains.mean(axis=0)
@@ -124,6 +134,7 @@ def replayed(name, rng, studies):
 def main(studies=200):
     rng = np.random.default_rng(0)
     published(rng, studies)
+    extreme_ties(rng, studies)
     for name in ("math500_k3", "aime_k128", "math500_k8"):
         replayed(name, rng, studies)
 
