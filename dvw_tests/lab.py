@@ -7,7 +7,9 @@ import socket
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from unittest.mock import patch
 
 import httpx
 import polars as pl
@@ -16,7 +18,10 @@ import tomlkit
 from typer.testing import CliRunner
 
 from dvw_assets.cli import app
+from dvw_assets.generation import hosts
+from dvw_assets.pipeline import code
 from dvw_assets.pipeline.catalog import open_project
+from dvw_assets.pipeline.generate import Options, generate
 from dvw_assets.pipeline.meter import Meter
 from dvw_assets.pipeline.pipeline import Pipeline
 from dvw_tests import REPOSITORY, scripted_engine
@@ -77,6 +82,12 @@ class Lab:
         assert process.returncode == 0, output
         return output
 
+    def fill(self, partitions=None, engine=scripted_engine.NAME, **options):
+        """Generates what the study lacks, in this process."""
+        pipeline = self.pipeline()
+        with engine_on_a_thread():
+            generate(pipeline, partitions or pipeline.study.partitions, Options(engine, **options), Silent())
+
     def pipeline(self):
         return Pipeline(open_project("small", self.data))
 
@@ -100,6 +111,30 @@ class Silent(Meter):
 
     def say(self, message):
         self.messages.append(message)
+
+
+def engine_on_a_thread():
+    """Spares a test the seconds that a new process takes."""
+
+    @contextmanager
+    def thread_host(*_):
+        with ThreadPoolExecutor(1) as thread:
+            yield lambda: {"thread": thread}
+
+    return patch.object(hosts, "local_hosts", thread_host)
+
+
+@contextmanager
+def edited_source(name):
+    """As if a line had been added to a file of the package."""
+    file, read = REPOSITORY / "dvw_assets" / name, code._content
+    assert file.exists()
+    code.code_version.cache_clear()
+    try:
+        with patch.object(code, "_content", lambda path: read(path) + b"#\n" * (path == file)):
+            yield
+    finally:
+        code.code_version.cache_clear()
 
 
 def wait_until(condition, seconds=300):

@@ -5,6 +5,7 @@ The source is searched as text: parsing it would double the time of a run with n
 
 import re
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
 from dvw_assets.store.layout import content_digest, digest
@@ -39,13 +40,11 @@ def _used_by(file: Path) -> list[Path]:
     if file.suffix != ".py" or file == _NOT_FOLLOWED:
         return []
     text, used = _content(file).decode(), []
-    for module, names in _MENTION.findall(text):
-        for file_of_module in _files_of(module[1:]):
-            used.append(file_of_module)
-            if file_of_module.name == "__init__.py":  # then a name may be a module too
-                used += [
-                    each for name in re.findall(r"\w+", names) for each in _files_of(f"{module[1:]}.{name}")
-                ]
+    for module, imported in _MENTION.findall(text):
+        inner = [_files_of(f"{module[1:]}.{name}") for name in re.findall(r"\w+", imported)]
+        used += chain(*inner)
+        if not (inner and all(inner)):  # unless all that is taken from it is modules
+            used += _files_of(module[1:])
     if any(sign in text for sign in _OPENS_DATA_FILES):
         used += [
             each for each in file.parent.rglob("*.*") if each.suffix not in (".py", ".pyc") and each.is_file()

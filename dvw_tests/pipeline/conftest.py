@@ -1,12 +1,6 @@
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-
 import pytest
 
-from dvw_assets.generation import hosts
-from dvw_assets.pipeline.generate import Options, generate
-from dvw_tests import scripted_engine
-from dvw_tests.lab import Lab, Silent
+from dvw_tests.lab import Lab, engine_on_a_thread
 
 
 @pytest.fixture
@@ -15,15 +9,9 @@ def lab(tmp_path, tiny_folder):
 
 
 @pytest.fixture
-def in_process(monkeypatch):
-    """Runs the engine on a thread, which spares each test the seconds that a new process takes."""
-
-    @contextmanager
-    def thread_host(*_):
-        with ThreadPoolExecutor(1) as thread:
-            yield lambda: {"thread": thread}
-
-    monkeypatch.setattr(hosts, "local_hosts", thread_host)
+def in_process():
+    with engine_on_a_thread():
+        yield
 
 
 @pytest.fixture
@@ -32,10 +20,9 @@ def fill(lab, in_process, monkeypatch):
     log = lab.folder / "sampled"
     monkeypatch.setenv("SCRIPTED_LOG", str(log))
 
-    def fill(partitions=None, engine=scripted_engine.NAME, **options):
+    def fill(*arguments, **options):
         log.write_text("")
-        pipeline = lab.pipeline()
-        generate(pipeline, partitions or pipeline.study.partitions, Options(engine, **options), Silent())
+        lab.fill(*arguments, **options)
         return len(log.read_text().split())
 
     return fill

@@ -17,7 +17,7 @@ from dvw_assets.assets.wiring import build_defs
 from dvw_assets.pipeline.graph import STAGES
 from dvw_assets.study import Partition
 from dvw_tests import REPOSITORY, scripted_engine
-from dvw_tests.lab import wait_until
+from dvw_tests.lab import edited_source, wait_until
 
 RUN = ("run", "small", "--engine", scripted_engine.NAME)
 THINK_1, COMPLETE = "tiny/think|1", "every_problem_has_its_samples_once_each"
@@ -110,6 +110,8 @@ def test_a_run_shows_its_data_and_nothing_is_stale(lab, view):
     lab.dvw(*RUN)
     assert len(view.assert_agrees_with_status()) == 2
     assert not view.stale()
+    with edited_source("pipeline/stages/vote_scores.py"):
+        assert view.stale() == {"vote_scores"}  # Dagster marks the dependants once it has been rebuilt
     traces = view.shown("raw_traces")
     assert (traces["dagster/row_count"], traces["dagster/partition_row_count"]) == (24, 12)
     assert (traces["its prompt"], traces["its chain"]) in lab.chains().select("prompt", "text").rows()
