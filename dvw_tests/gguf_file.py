@@ -15,6 +15,7 @@ def convert_to_gguf(model: str | Path, target: Path, *, quantization: str = "F32
     network = AutoModelForCausalLM.from_pretrained(model, dtype=torch.float32)
     config = network.config
     writer = gguf.GGUFWriter(target, config.model_type)
+    writer.add_file_type(gguf.LlamaFileType["ALL_F32" if quantization == "F32" else f"MOSTLY_{quantization}"])
     _describe_model(writer, config)
     _describe_tokenizer(writer, AutoTokenizer.from_pretrained(model), config.vocab_size)
     names = gguf.get_tensor_name_map(_ARCHITECTURES[config.model_type], config.num_hidden_layers)
@@ -52,7 +53,8 @@ def _describe_tokenizer(writer, tokenizer, size):
         types[index] = gguf.TokenType.CONTROL if added.special else gguf.TokenType.USER_DEFINED
     merges = json.loads(tokenizer.backend_tokenizer.to_str())["model"]["merges"]
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("gpt-2")  # only splits text, and dvw sends ids
+    writer.add_tokenizer_pre("smollm")  # GPT-2's way to split text, with each digit on its own
+    writer.add_chat_template(tokenizer.chat_template)
     writer.add_token_list(tokenizer.convert_ids_to_tokens(list(range(size))))
     writer.add_token_types(types)
     writer.add_token_merges([" ".join(pair) for pair in merges])

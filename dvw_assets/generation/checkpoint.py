@@ -1,6 +1,6 @@
 """What can be learned about a model without loading its weights."""
 
-import hashlib
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,12 +13,14 @@ from huggingface_hub.errors import (
     LocalEntryNotFoundError,
     RevisionNotFoundError,
 )
-from transformers import AutoConfig, AutoTokenizer, GenerationConfig
 
+from dvw_assets.engines.server import served_tokenizer
 from dvw_assets.engines.tokenizer import TransformersTokenizer
 from dvw_assets.errors import UserError
 from dvw_assets.generation.vocabulary import Vocabulary
 from dvw_assets.study import Model
+
+_HUB_ID = re.compile(r"[\w.-]+/[\w.-]+(?<!\.gguf)")
 
 
 @dataclass(frozen=True)
@@ -32,24 +34,31 @@ class Checkpoint:
     def context_tokens(self) -> int | None:
         return getattr(self.config, "max_position_embeddings", None)
 
-    def identity(self) -> dict[str, str]:
-        """What tells these weights from others of the same name, such as a retrained model's."""
-        if self.commit:
-            return {"revision": self.commit}
-        files, samples = sorted(Path(self.location).glob("*.safetensors")), hashlib.sha256()
-        for path in files:
-            with path.open("rb") as file:  # hashing gigabytes in full would delay every run
-                size = path.stat().st_size
-                for start in range(0, size, size // 256 + 1):
-                    file.seek(start)
-                    samples.update(file.read(4096))
-        return {"checksum": samples.hexdigest()[:16]} if files else {}
+
+def open_checkpoint(model: Model, base: Path, revision: str | None, server: str | None = None) -> Checkpoint:
+    """`base` is the folder that a relative path starts from. A server stands in for files not at hand."""
+    folder, server = base / Path(model.id).expanduser(), server or model.server
+    if folder.is_dir():
+        return _read_files(model, str(folder), None)
+    hub_first = bool(_HUB_ID.fullmatch(model.id))
+    if server and not hub_first and (served := _ask_server(model, server)):
+        return served
+    try:
+        return _read_files(model, model.id, _commit(model.id, revision))
+    except UserError:
+        if server and hub_first and (served := _ask_server(model, server)):
+            return served
+        raise
 
 
-def open_checkpoint(model: Model, base: Path, revision: str | None) -> Checkpoint:
-    """`base` is the folder that a relative path starts from."""
-    folder = base / Path(model.id).expanduser()
-    location, commit = (str(folder), None) if folder.is_dir() else (model.id, _commit(model.id, revision))
+def _ask_server(model: Model, server: str) -> Checkpoint | None:
+    tokenizer = served_tokenizer(server, model.id)
+    return Checkpoint(model.id, None, None, Vocabulary.of(model, tokenizer)) if tokenizer else None
+
+
+def _read_files(model: Model, location: str, commit: str | None) -> Checkpoint:
+    from transformers import AutoConfig, AutoTokenizer, GenerationConfig
+
     options: dict[str, Any] = {"revision": commit, "trust_remote_code": model.trust_remote_code}
     try:
         config = AutoConfig.from_pretrained(location, **options)
@@ -92,5 +101,5 @@ def _commit(model_id: str, revision: str | None) -> str:
     except (HfHubHTTPError, HFValidationError) as error:
         raise UserError(
             f"{model_id} is neither a folder nor a model that huggingface.co will give us. Correct its "
-            "`id` in the study file; for a private model, set HF_TOKEN."
+            "`id` in the study file; for a private model, set HF_TOKEN; for a GGUF, pass --server."
         ) from error

@@ -4,7 +4,7 @@ import json
 import time
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from threading import Lock, Thread
+from threading import Event, Lock, Thread
 
 
 class ScriptedServer(ThreadingHTTPServer):
@@ -21,7 +21,8 @@ class ScriptedServer(ThreadingHTTPServer):
         self.token_seconds = 0.0
         self.calls = []
         self.open_calls = self.most_open_calls = self.tokens_sent = 0
-        self.lock = Lock()
+        self.lock, self.closed = Lock(), Event()
+        self.logins = []
 
 
 @contextmanager
@@ -29,6 +30,7 @@ def scripted_server():
     with ScriptedServer() as server:
         Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
+        server.closed.set()
         server.shutdown()
 
 
@@ -47,6 +49,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         with server.lock:
             server.calls.append(body)
+            server.logins.append(self.headers["Authorization"])
             fault = server.faults.pop(0) if server.faults else None
             server.open_calls += 1
             server.most_open_calls = max(server.most_open_calls, server.open_calls)
@@ -78,7 +81,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._event({"choices": [choice], "usage": usage})
             self.server.tokens_sent += 1
         if fault == "hang":
-            time.sleep(1)
+            self.server.closed.wait(30)
         elif fault == "error event":
             self._event({"error": {"message": "the engine died", "code": 500}})
         elif fault != "hang up":

@@ -1,10 +1,12 @@
 """`llama-server` and `vllm serve`, started with defaults of their own that dvw must override."""
 
 import json
+import pickle
 import re
 import shutil
 from contextlib import closing
 from dataclasses import replace
+from datetime import date
 from threading import Thread
 
 import httpx
@@ -13,7 +15,16 @@ import pytest
 from dvw_assets.engines.protocol import EngineSpec, Request
 from dvw_assets.engines.server import ServerEngine
 from dvw_assets.errors import UserError
-from dvw_tests.engines.driving import assert_sampled_as_asked, decode, generate_greedily, logprobs_of
+from dvw_assets.generation.checkpoint import open_checkpoint
+from dvw_assets.generation.prompts import Prompter
+from dvw_assets.study import Arm, Mode, Model
+from dvw_tests.engines.driving import (
+    assert_sampled_as_asked,
+    decode,
+    generate_greedily,
+    logprobs_of,
+    next_logprobs,
+)
 from dvw_tests.gguf_file import convert_to_gguf
 from dvw_tests.servers import llama_server, vllm_server
 
@@ -26,7 +37,7 @@ VLLM_DEFAULTS = {"min_p": 0.3, "repetition_penalty": 1.5, "top_k": 3, "max_new_t
 
 @pytest.fixture(scope="module")
 def gguf_file(tiny, tmp_path_factory):
-    return convert_to_gguf(tiny, tmp_path_factory.mktemp("gguf") / "renamed-f32.gguf")
+    return convert_to_gguf(tiny, tmp_path_factory.mktemp("gguf") / "tiny-f32.gguf")
 
 
 @pytest.fixture(scope="module", params=["llama-server", "vllm"])
@@ -91,17 +102,22 @@ def test_tokens_that_split_a_character_all_arrive(engine, reference, tokenizer):
     assert_exact(reference, requests, outputs)
 
 
+def test_only_allowed_tokens_are_chosen(engine, reference, tokenizer):
+    prompt, letters = tokenizer.encode("Pick:"), tokenizer.encode("ABC")
+    (output,) = decode(engine, [Request(1, prompt, 1, NO_STOP, allowed_tokens=frozenset(letters))])
+    assert output.tokens == [letters[next_logprobs(reference, prompt)[0, letters].argmax()]]
+
+
 def test_provenance_names_the_weights_without_their_folder(engine):
-    assert engine.provenance["weights"] in ("tiny", "renamed-f32.gguf")
+    assert engine.provenance["weights"] in ("tiny", "tiny-f32.gguf")
     assert 400 <= engine.capacity.cache_tokens < 2**31
 
 
-def test_a_short_context_and_another_model_are_refused(server, tiny, reference, tmp_path):
+def test_a_short_context_and_another_model_are_refused(server, tiny):
     with pytest.raises(UserError, match=r"context of 51[12] tokens"):
         connect(server, tiny, 600)
-    type(reference.config)().save_pretrained(tmp_path / "larger")
-    with pytest.raises(UserError, match="the study asks for larger"):
-        connect(server, str(tmp_path / "larger"))
+    with pytest.raises(UserError, match="dvw needs larger"):
+        connect(server, "org/larger")
 
 
 def test_a_server_restarted_midway_loses_nothing(server, engine, reference, tokenizer):
@@ -150,6 +166,22 @@ def test_llama_forces_an_answer_from_its_chains_own_cache(gguf_file, tiny, cache
                     chains[number] += tokens
         metrics = httpx.get(f"{server.url}/metrics").text
     assert 4 * 300 <= int(re.search(r"^llamacpp:prompt_tokens_total (\d+)", metrics, re.M)[1]) < 5 * 300
+
+
+def test_llama_stands_in_for_the_tokenizer(gguf_file, tiny, tmp_path):
+    with llama_server(gguf_file, "--threads", 1) as server:
+        served = open_checkpoint(Model(id="tiny-f32.gguf"), tmp_path, None, server.url).vocabulary
+        served, own = (
+            pickle.loads(pickle.dumps(served)),
+            open_checkpoint(Model(id=tiny), tmp_path, None).vocabulary,
+        )
+        mode = Mode(template={"enable_thinking": False}, system="Be brief.", instruction="Add.")
+        prompts = [
+            Prompter(each, Arm("tiny", "a"), mode, date.min).ask("2 × 3 ≈ 🦆?") for each in (served, own)
+        ]
+        assert prompts[0].text == prompts[1].text == own.decode(prompts[0].tokens)
+        assert served.decode(prompts[1].tokens) == prompts[1].text
+        assert served.stop_tokens == own.stop_tokens
 
 
 def test_llama_with_a_key_restarted_on_other_weights(gguf_file, tiny, monkeypatch):

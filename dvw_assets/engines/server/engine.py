@@ -1,6 +1,6 @@
 """Keeps a server busy, and carries each sequence on from its last token whenever a call ends early."""
 
-import logging
+import math
 import time
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
@@ -10,17 +10,17 @@ from threading import Thread
 
 from dvw_assets.engines.finish import finish_after
 from dvw_assets.engines.protocol import EngineSpec, Request, Update
-from dvw_assets.engines.server.connection import Connection, Outage
-from dvw_assets.engines.server.dialects import Dialect, LlamaDialect, OpenAiDialect, Piece
-from dvw_assets.engines.server.served import find_model, last_part
+from dvw_assets.engines.server.connection import PATIENCE_SECONDS, PAUSE_SECONDS, Connection, Outage
+from dvw_assets.engines.server.dialect import Dialect, Piece, changed_model
+from dvw_assets.engines.server.llama import LlamaDialect
+from dvw_assets.engines.server.ollama import OllamaDialect
+from dvw_assets.engines.server.openai import OpenAiDialect
+from dvw_assets.engines.server.served import find_model, last_part, list_models
 from dvw_assets.errors import UserError
 
-# How long a server may be silent on one call, and how long calls may keep failing: enough for a restart.
-PATIENCE_SECONDS = 600.0
-_RETRY_SECONDS = 1.0
-_STEP_SECONDS = 0.1
-
-_log = logging.getLogger(__name__)
+_STEP_SECONDS = 0.02
+# A server can be given other weights between two calls, so new calls wait for a check this fresh.
+_RECHECK_SECONDS = 2.0
 
 
 @dataclass(eq=False)
@@ -36,31 +36,22 @@ class ServerEngine:
 
     def __init__(self, spec: EngineSpec, *, patience_seconds: float = PATIENCE_SECONDS) -> None:
         self._connection = Connection(spec.server or "", patience_seconds)
-        self._patience_seconds = patience_seconds
-        try:
-            card = find_model(self._connection, spec)
-            dialect = LlamaDialect if card.get("owned_by") == "llamacpp" else OpenAiDialect
-            self._dialect: Dialect = dialect(self._connection, card)
-            self._check_server(spec)
-        except Outage as outage:
-            raise UserError(
-                f"{self._connection.name} is not ready ({outage}). Check the address, start the server, "
-                "and wait until it has loaded the model."
-            ) from None
-        self.capacity = self._dialect.capacity
-        self.provenance = {
-            "engine": "server",
-            "weights": last_part(card["id"]),
-            "server": self._dialect.version,
-        }
+        self._served = self._connection.at_start(lambda: find_model(self._connection, spec.model))
+        self._dialect = self._connection.at_start(lambda: self._choose_dialect(spec))
+        self._check_server(spec)
+        self.capacity, self.context_tokens = self._dialect.capacity, self._dialect.context_tokens
+        self.provenance = {"engine": "server", "weights": last_part(self._served.id), **self._dialect.facts}
         self._jobs: dict[int, _Job] = {}
         self._calling: dict[_Job, int] = {}  # the cache tokens that each open call may fill
         # A call posts its pieces, then None or what stopped it.
         self._heard: SimpleQueue[tuple[_Job, Piece | Exception | None]] = SimpleQueue()
         self._failing_since: float | None = None
         self._retry_at = 0.0
+        self._silent_since = self._checked_at = time.monotonic()
 
     def submit(self, request: Request) -> None:
+        if not self._jobs:
+            self._silent_since, self._failing_since = time.monotonic(), None
         self._jobs[request.id] = _Job(request)
 
     def cancel(self, request_id: int) -> None:
@@ -69,7 +60,10 @@ class ServerEngine:
 
     def step(self) -> list[Update]:
         if time.monotonic() >= self._retry_at:
-            self._start_calls()
+            try:
+                self._start_calls()
+            except Outage as outage:
+                self._wait_out(outage)
         updates = []
         with suppress(Empty):
             job, news = self._heard.get(timeout=_STEP_SECONDS)
@@ -79,6 +73,8 @@ class ServerEngine:
                 elif not job.over:
                     updates.append(self._take(job, news))
                 job, news = self._heard.get_nowait()
+        if time.monotonic() - self._silent_since > self._connection.patience_seconds:
+            raise self._connection.given_up(self._connection.patience_seconds, "it gives no tokens")
         return updates
 
     def close(self) -> None:
@@ -86,17 +82,30 @@ class ServerEngine:
             self.cancel(request_id)
         self._connection.close()
 
+    def _choose_dialect(self, spec: EngineSpec) -> Dialect:
+        if self._served.program == "ollama":
+            return OllamaDialect(self._connection, self._served, spec)
+        dialect = LlamaDialect if self._served.program == "llamacpp" else OpenAiDialect
+        return dialect(self._connection, self._served)
+
     def _check_server(self, spec: EngineSpec) -> None:
         offered = self._dialect.context_tokens
         if offered is not None and offered < spec.context_tokens:
             raise UserError(
-                f"{self._connection.name} has a context of {offered:,} tokens per chain, and the study needs "
+                f"{self._connection.name} has a context of {offered:,} tokens per chain, and dvw needs "
                 f"{spec.context_tokens:,}. Lower the largest cap, or restart it with more: --max-model-len "
                 f"{spec.context_tokens} in vLLM; in llama-server, --ctx-size of {spec.context_tokens + 1} "
                 "times --parallel."
             )
         # A trial, so that a server that cannot give ids is refused before any work.
-        list(self._dialect.complete(Request(0, [10, 11, 12], 2, frozenset())))
+        trial = Request(0, [10, 11, 12], 2, frozenset())
+        self._connection.at_start(lambda: list(self._dialect.complete(trial)))
+
+    def _check_weights(self) -> None:
+        if time.monotonic() - self._checked_at > _RECHECK_SECONDS:
+            if self._served not in list_models(self._connection):
+                raise changed_model(self._connection)
+            self._checked_at = time.monotonic()
 
     def _start_calls(self) -> None:
         by_urgency = sorted(self._jobs.values(), key=lambda job: job.request.priority)
@@ -113,6 +122,7 @@ class ServerEngine:
                 and (sum(self._calling.values()) + tokens > self.capacity.cache_tokens)
             ):
                 return
+            self._check_weights()
             job.call, self._calling[job] = call, tokens
             Thread(target=self._listen, args=(job, call), daemon=True).start()
 
@@ -140,7 +150,7 @@ class ServerEngine:
             self._heard.put((job, None))
 
     def _take(self, job: _Job, piece: Piece) -> Update:
-        self._failing_since = None
+        self._silent_since, self._failing_since = time.monotonic(), None
         request, before = job.request, len(job.generated)
         finish = None
         for token in piece.tokens:
@@ -167,15 +177,12 @@ class ServerEngine:
     def _wait_out(self, outage: Outage) -> None:
         self.capacity = self._dialect.capacity  # which may have been what failed
         now = time.monotonic()
-        self._retry_at = now + _RETRY_SECONDS
+        self._retry_at, self._checked_at = now + PAUSE_SECONDS, -math.inf
         if self._failing_since is None:
             self._failing_since = now
-            _log.warning("%s failed (%s). Trying again.", self._connection.name, outage)
-        elif now - self._failing_since > self._patience_seconds:
-            raise UserError(
-                f"{self._connection.name} has been failing for {self._patience_seconds:.0f} s ({outage}). "
-                "Restart it and run the same command: finished problems are kept."
-            ) from None
+            self._connection.warn(outage)
+        if now - self._failing_since + PAUSE_SECONDS >= self._connection.retry_seconds:
+            raise self._connection.given_up(self._connection.retry_seconds, outage) from None
 
 
 def _borrows_cache(other: _Job, job: _Job) -> bool:
