@@ -11,7 +11,7 @@ from dvw_assets.analysis.depth_width import ladders
 from dvw_assets.analysis.evidence import (
     Evidence,
     Family,
-    Row,
+    Labels,
     Scores,
     labels,
     mean_of,
@@ -33,7 +33,7 @@ class Pair(NamedTuple):
     arm: Arm
     other: Arm
 
-    def labels(self, splits: Sequence[Split], **more: object) -> list[Row]:
+    def labels(self, splits: Sequence[Split], **more: object) -> list[Labels]:
         return labels(self.arm, splits, other_model=self.other.model, other_mode=self.other.mode, **more)
 
 

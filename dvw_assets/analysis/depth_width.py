@@ -8,7 +8,7 @@ from dvw_assets.analysis.decisions import decision_table
 from dvw_assets.analysis.evidence import (
     Evidence,
     Family,
-    Row,
+    Labels,
     Scores,
     labels,
     mean_of,
@@ -132,7 +132,7 @@ def by_level(evidence: Evidence) -> pl.DataFrame:
     return family.table()
 
 
-def _main_groups(evidence: Evidence) -> Iterator[tuple[Arm, Row, Scores]]:
+def _main_groups(evidence: Evidence) -> Iterator[tuple[Arm, Labels, Scores]]:
     budget = evidence.study.main_budget
     for arm, scores in ladders(evidence, budget).items():
         for difficulty, levels in evidence.study.difficulties.items():

@@ -21,7 +21,7 @@ from dvw_assets.stats.votes import Floats
 from dvw_assets.study import Arm, Split
 
 CELL = [*ARM, "n", "cap"]
-Row = dict[str, Any]
+Labels = dict[str, Any]
 
 
 class Scores(NamedTuple):
@@ -113,17 +113,17 @@ class Family:
 
     def __init__(self, evidence: Evidence) -> None:
         self._evidence = evidence
-        self._rows: list[Row] = []
+        self._rows: list[Labels] = []
         self._contrasts: list[Resampled] = []
 
-    def add(self, rows: Sequence[Row], contrasts: Resampled) -> None:
+    def add(self, rows: Sequence[Labels], contrasts: Resampled) -> None:
         kept = np.flatnonzero(contrasts.problems)
         self._rows += [rows[column] for column in kept.tolist()]
         self._contrasts.append(contrasts.take(kept))
 
     def add_paired(
         self,
-        rows: Sequence[Row],
+        rows: Sequence[Labels],
         first: Floats,
         second: Floats,
         names: tuple[str, str] = ("maj", "other_maj"),
@@ -167,7 +167,7 @@ def mean_of(values: Floats) -> Floats:
     return np.asarray(np.nansum(values, axis=0) / np.where(counts, counts, np.nan))
 
 
-def labels(arm: Arm, splits: Sequence[Split], **more: object) -> list[Row]:
+def labels(arm: Arm, splits: Sequence[Split], **more: object) -> list[Labels]:
     return [{**arm._asdict(), **more, **split._asdict()} for split in splits]
 
 

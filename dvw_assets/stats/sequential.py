@@ -22,11 +22,11 @@ _GROWTH = 1.15
 _BARTLETT = 5
 _STAKES = np.geomspace(5e-3, 1 - 1e-9, 40)
 
-Outcome = Literal["vote", "one chain", "within margin", "undecided"]
+Ruling = Literal["vote", "one chain", "within margin", "undecided"]
 
 
 class Decision(NamedTuple):
-    outcome: Outcome
+    outcome: Ruling
     problems: int  # at the look that it was made at
     column: int  # of the best vote
     gain: float
@@ -72,7 +72,7 @@ def decide(gains: Floats, looks: tuple[int, ...], arms: int, margin: float) -> D
     return Decision(outcome, seen.shape[1], int(means.argmax()), float(means.max()), low, high)
 
 
-def _outcome(gains: Floats, below: float, above: float, margin: float) -> Outcome:
+def _outcome(gains: Floats, below: float, above: float, margin: float) -> Ruling:
     if any(_exceed(gains, 0, below)):
         return "vote"
     if all(_exceed(-gains, 0, above)):
