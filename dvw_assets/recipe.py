@@ -4,15 +4,16 @@ import datetime
 import json
 import os
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Final, Literal, Self
 
 from pydantic import Field, ValidationError
 
 from dvw_assets.errors import UserError
+from dvw_assets.identity import PROMPT_DATE, Identity
 from dvw_assets.strategies import Confidence, Strategy
 from dvw_assets.study import Answers, Arm, Mode, Model, Settings
 
-RECIPE_FORMAT = 1
+RECIPE_FORMAT: Final = 1
 MAX_RECIPE_BYTES = 1_000_000
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -66,9 +67,13 @@ class Recipe(Settings):
     mode_name: str
     mode: Mode
     answers: Answers
-    prompt_date: datetime.date | None = None
-    # The chains were made elsewhere, so nothing confirms `model` and `mode`.
-    imported: bool = False
+    prompt_date: datetime.date = PROMPT_DATE
+    identity: Identity | None = None
+
+    @property
+    def imported(self) -> bool:
+        """Whether the chains were made elsewhere, so that nothing confirms `model` and `mode`."""
+        return self.identity is None
 
     @property
     def arm(self) -> Arm:

@@ -1,140 +1,104 @@
-"""Rules that choose a strategy from some problems, and their cross-validation on the others."""
+"""Choosing among scored strategies, and measuring the luck that the chosen one has had.
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache, cached_property
-from typing import Self
+Every choice is made many times at once: in view 0 from all problems, and in each other view from half.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from dvw_assets.advice.chains import Floats, Ints
+from dvw_assets.advice.chains import Ints, Reals
 
-FOLDS = 10
-REPEATS = 10
 # Accuracies this close count as equal, and the cheaper strategy is taken.
-TIE = 0.002
-# A gain is clear at this many standard errors (5%, one-sided); a saving, at this share of the cost.
-CLEAR_GAIN = 1.645
-CLEAR_SAVING = 0.25
+TIE = 0.001
+# A saving is clear at this share of the cost.
+_CLEAR_SAVING = 0.25
+_HALVINGS = 50
 _ROUNDING = 1e-9
 
 
-@dataclass(frozen=True, eq=False)
-class Evidence:
-    """The scores on the problems of some folds. A rule can reach no other problem through it."""
+def views(levels: Ints, seed: int) -> Reals:
+    """(problems, views): each problem's weight. Halves are dealt level by level, and both are used."""
+    if len(levels) < 2:
+        return np.ones((1, 3))
+    draws = np.random.default_rng([seed, 2]).random((_HALVINGS, len(levels)))
+    first = (draws + levels).argsort(axis=1).argsort(axis=1) % 2 == 0
+    members = np.concatenate([np.ones((1, len(levels))), first, ~first]).T
+    return np.asarray(members / members.sum(axis=0))
 
-    _credit: Floats  # (strategies, problems)
-    _cost: Floats
-    _fold: Ints  # (problems,)
-    _sums: Floats  # (folds, 2, strategies)
-    _folds: tuple[int, ...]
-    _total: Floats  # (2, strategies), over `_folds`
-    size: int
 
-    @classmethod
-    def of(cls, credit: Floats, cost: Floats, levels: Ints, random: np.random.Generator) -> Self:
-        """All problems, dealt level by level into folds."""
-        folds = min(FOLDS, len(levels))
-        fold = np.lexsort((random.random(len(levels)), levels)).argsort() % folds
-        sums = np.array(
-            [[each.T[fold == held].sum(axis=0) for each in (credit, cost)] for held in range(folds)]
+def standard_errors(differences: Reals, weights: Reals) -> Reals:
+    """Of the means of (strategies, problems) differences, in each view."""
+    variance = np.maximum(0, differences**2 @ weights - (differences @ weights) ** 2)
+    return np.asarray(np.sqrt(variance * weights.max(axis=0)))
+
+
+class Pick(NamedTuple):
+    """In each view, a strategy, and a cheaper one for a share of the questions. Arrays are (views,)."""
+
+    dear: Ints
+    cheap: Ints
+    share: Reals
+
+    def of(self, values: Reals) -> Reals:
+        """From (strategies, views) or (strategies,), the value of each view's pick."""
+        view = (np.arange(len(self.dear)),) * (values.ndim - 1)
+        dear, cheap = values[self.dear, *view], values[self.cheap, *view]
+        return np.asarray(dear + self.share * (cheap - dear))
+
+
+class Field(NamedTuple):
+    """The candidates, simplest first."""
+
+    accuracy: Reals  # (strategies, views)
+    cost: Reals  # (strategies,): it takes no gold to know, so it is taken from all problems
+
+    def best(self, mean_cost: float, tolerance: float = 0, worth_mixing: float = 0) -> Pick:
+        """The cheapest within the tolerance of the most accurate, or a mix of two if that gains enough."""
+        mix, most_cost = self._best_mix(mean_cost), np.full(self.accuracy.shape[1], mean_cost)
+        alone = self.accuracy[self.cost <= mean_cost].max(axis=0)
+        least = np.maximum(alone - tolerance, mix.of(self.accuracy) - worth_mixing)
+        return self._cheapest(least, most_cost, mix)
+
+    def cheapest_above(self, accuracy: Reals, reference: Pick) -> Pick:
+        """The reference itself, unless one that reaches each view's accuracy is clearly cheaper."""
+        return self._cheapest(accuracy, (1 - _CLEAR_SAVING) * reference.of(self.cost), reference)
+
+    def luck(self, pick: Pick) -> float:
+        """What choosing adds to the score of view 0's pick.
+
+        A pick from half of the problems does worse on the other half than on all. Among equals, that gap
+        is the luck of a choice from all problems over the square root of 2; with a clear winner it is 0.
+        """
+        gaps = pick.of(self.accuracy) - pick.of(self.accuracy[:, 0])
+        return max(0.0, float(gaps[1:].mean()) * 2**0.5)
+
+    def _cheapest(self, least_accuracy: Reals, most_cost: Reals, otherwise: Pick) -> Pick:
+        order = self.cost.round(6).argsort(kind="stable")
+        passing = (self.accuracy[order] >= least_accuracy - _ROUNDING) & (self.cost[order, None] <= most_cost)
+        first, found = order[passing.argmax(axis=0)], passing.any(axis=0)
+        return Pick(
+            *(np.where(found, new, old) for new, old in zip((first, first, 0), otherwise, strict=True))
         )
-        return cls(credit, cost, fold, sums, tuple(range(folds)), sums.sum(axis=0), len(levels))
 
-    @cached_property
-    def accuracy(self) -> Floats:
-        return np.asarray(self._total[0] / self.size)
+    def _best_mix(self, mean_cost: float) -> Pick:
+        """The edge of the upper hull that spans the mean cost. Each end is improved in turn."""
+        within, beyond = np.flatnonzero(self.cost <= mean_cost), np.flatnonzero(self.cost > mean_cost)
+        alone = cheap = within[self.accuracy[within].argmax(axis=0)]
+        view = np.arange(len(cheap))
+        if not len(beyond):
+            return Pick(alone, alone, np.zeros(len(view)))
 
-    @cached_property
-    def cost(self) -> Floats:
-        return np.asarray(self._total[1] / self.size)
-
-    def picks(self, rule: "Rule") -> Ints:
-        """For each problem, what the rule chooses without that problem's fold."""
-        by_fold = np.zeros(len(self._sums), np.intp)
-        by_fold[list(self._folds)] = [rule(rest) for rest in self._without_each_fold]
-        return by_fold[self._fold[self._problems]]
-
-    def held_out(self, rule: "Rule") -> tuple[Floats, Floats]:
-        """The credit and the cost of those picks, problem by problem."""
-        place = self.picks(rule), self._problems
-        return self._credit[place], self._cost[place]
-
-    @cached_property
-    def _problems(self) -> Ints:
-        return np.flatnonzero(np.isin(self._fold, self._folds))
-
-    @cached_property
-    def _without_each_fold(self) -> list[Self]:
-        sizes = np.bincount(self._fold).tolist()
-        return [
-            type(self)(
-                self._credit,
-                self._cost,
-                self._fold,
-                self._sums,
-                tuple(other for other in self._folds if other != fold),
-                self._total - self._sums[fold],
-                self.size - sizes[fold],
+        def slopes(among: Ints, end: Ints) -> Reals:
+            return (self.accuracy[among] - self.accuracy[end, view]) / (
+                self.cost[among, None] - self.cost[end]
             )
-            for fold in self._folds
-        ]
 
-
-Rule = Callable[[Evidence], int]
-
-
-def best_split(splits: int) -> Rule:
-    """The most accurate of the first `splits` strategies."""
-    return lambda seen: _cheapest(seen.accuracy[:splits], seen.cost[:splits], np.inf)
-
-
-def most_accurate(seen: Evidence) -> int:
-    return _cheapest(seen.accuracy, seen.cost, seen.accuracy.max() - TIE)
-
-
-def unless_unclear(bold: Rule, simple: Rule) -> Rule:
-    """`bold`, if on held-out problems it is clearly more accurate, or as accurate and clearly cheaper."""
-
-    @cache
-    def rule(seen: Evidence) -> int:
-        (credit, cost), (simple_credit, simple_cost) = seen.held_out(bold), seen.held_out(simple)
-        gain = credit - simple_credit
-        better = gain.mean() > max(TIE, CLEAR_GAIN * gain.std(ddof=1) / np.sqrt(len(gain)))
-        cheaper = gain.mean() >= -TIE and cost.mean() <= (1 - CLEAR_SAVING) * simple_cost.mean()
-        return bold(seen) if better or cheaper else simple(seen)
-
-    return rule
-
-
-def cheapest(reference: Rule, tolerance: float) -> Rule:
-    """The cheapest strategy within the tolerance of the reference's choice, if it is clearly cheaper."""
-
-    def rule(seen: Evidence) -> int:
-        dear = reference(seen)
-        cheap = _cheapest(seen.accuracy, seen.cost, seen.accuracy[dear] - tolerance)
-        return cheap if seen.cost[cheap] <= (1 - CLEAR_SAVING) * seen.cost[dear] else dear
-
-    return rule
-
-
-def deal(credit: Floats, cost: Floats, levels: Ints, seed: int) -> list[Evidence]:
-    """(strategies, problems) scores, dealt into folds several times over."""
-    random = np.random.default_rng(seed % 2**63)
-    credit, cost = np.asfortranarray(credit), np.asfortranarray(cost)  # a problem's scores lie together
-    return [Evidence.of(credit, cost, levels, random) for _ in range(REPEATS)]
-
-
-def cross_validate(rule: Rule, deals: list[Evidence]) -> tuple[int, Ints]:
-    """The rule's choice from all problems, and (repeats, problems) of its choices without each problem."""
-    choices = [rule(evidence) for evidence in deals]
-    chosen = max(choices, key=choices.count)
-    if deals[0].size == 1:
-        return chosen, np.array([[chosen]])
-    return chosen, np.array([evidence.picks(rule) for evidence in deals])
-
-
-def _cheapest(accuracy: Floats, cost: Floats, bar: float) -> int:
-    """The cheapest that reaches the bar, or else the most accurate. Ties go to the earlier, simpler one."""
-    reaching = np.flatnonzero(accuracy >= min(bar, accuracy.max()) - _ROUNDING)
-    return int(reaching[np.argmax(cost[reaching] <= cost[reaching].min() * (1 + _ROUNDING))])
+        for _ in self.cost:
+            dear = beyond[slopes(beyond, cheap).argmax(axis=0)]
+            cheap, before = within[slopes(within, dear).argmin(axis=0)], cheap
+            if (cheap == before).all():
+                break
+        mix = Pick(dear, cheap, (self.cost[dear] - mean_cost) / (self.cost[dear] - self.cost[cheap]))
+        better = mix.of(self.accuracy) > self.accuracy[alone, view]
+        return Pick(np.where(better, dear, alone), np.where(better, cheap, alone), mix.share * better)

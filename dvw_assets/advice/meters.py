@@ -1,48 +1,17 @@
-"""What a budget is counted in: generated tokens, or seconds on a profiled engine."""
+"""What chains cost in seconds, on a profiled engine."""
 
-from collections.abc import Hashable, Sequence
-from typing import Protocol
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from dvw_assets.advice.chains import Floats
+from dvw_assets.advice.chains import Ints, Reals
+from dvw_assets.strategies import Strategy
 
 # About the length of the suffix that forces an answer. It is read, not generated.
 SUFFIX_TOKENS = 10
 _GRID_POINTS = 257
-
-
-class Meter(Hashable, Protocol):
-    opening: float  # reading the prompt: once for chains one by one, and for each of those side by side
-    suffix: float  # paid each time that an answer is forced, on top of its tokens
-
-    def cost(self, width: ArrayLike, position: ArrayLike) -> Floats:
-        """The cost of decoding `width` chains side by side from their start up to `position`."""
-
-    def position(self, width: ArrayLike, cost: ArrayLike) -> Floats:
-        """The inverse of `cost`."""
-
-    def reach(self, width: int) -> float:
-        """The length up to which so many chains can run side by side."""
-
-
-class TokenMeter:
-    opening = 0.0
-    suffix = 0.0
-
-    def cost(self, width: ArrayLike, position: ArrayLike) -> Floats:
-        return np.asarray(np.multiply(width, position), np.float64)
-
-    def position(self, width: ArrayLike, cost: ArrayLike) -> Floats:
-        return np.asarray(np.divide(cost, width), np.float64)
-
-    def reach(self, width: int) -> float:
-        return np.inf
-
-
-TOKENS = TokenMeter()
 
 
 class TimeMeter:
@@ -70,47 +39,57 @@ class TimeMeter:
         ]
         alone = by_width[0]
         prefill = float(np.interp(prompt_tokens, alone["context_tokens"], alone["prefill_tokens_per_second"]))
+        # Reading the prompt: once for chains one by one, and for each of those side by side.
         self.opening = prompt_tokens / prefill
-        self.suffix = SUFFIX_TOKENS / prefill
+        self._suffix = SUFFIX_TOKENS / prefill
 
-    def cost(self, width: ArrayLike, position: ArrayLike) -> Floats:
+    def cost(self, width: ArrayLike, position: ArrayLike) -> Reals:
+        """The time to decode `width` chains side by side from their start up to `position`."""
         row, place = np.asarray(width) - 1, np.asarray(position) / self._grid[1]
         left = np.minimum(place.astype(np.intp), _GRID_POINTS - 2)
         before, after = self._elapsed[row, left], self._elapsed[row, left + 1]
         return np.asarray(before + (after - before) * (place - left))
 
-    def position(self, width: ArrayLike, cost: ArrayLike) -> Floats:
-        # Laid end to end, the rows make one rising curve that a single look-up inverts.
-        row, ends = np.asarray(width) - 1, self._elapsed[:, -1]
-        shift = ends.max() + 1
-        curve = self._elapsed + shift * np.arange(len(ends))[:, None]
-        wanted = np.clip(cost, 0, ends[row]) + shift * row
-        return np.asarray(np.interp(wanted, curve.ravel(), np.tile(self._grid, len(ends))))
-
     def reach(self, width: int) -> float:
+        """The length up to which so many chains can run side by side."""
         return float(self._reach[width - 1]) if width <= len(self._reach) else 0.0
+
+    def seconds(self, tokens: Ints, forcings: Ints, side_by_side: bool) -> Reals:
+        """The time of each column of (chains, plays) arrays, in which a chain that is not run has 0."""
+        reading = self._suffix * forcings.sum(axis=0)
+        if not side_by_side:
+            return np.asarray(self.opening + reading + self.cost(1, tokens).sum(axis=0))
+        # The width falls as chains end.
+        ends, widths = np.sort(tokens, axis=0), np.arange(len(tokens), 0, -1)[:, None]
+        spans = self.cost(widths, ends) - self.cost(widths, np.insert(ends[:-1], 0, 0, axis=0))
+        return np.asarray(len(tokens) * self.opening + reading + spans.sum(axis=0))
+
+    def highest_limit(self, strategy: Strategy, seconds: float) -> int:
+        """The most tokens that the strategy can be given, and still be sure to end in time."""
+        width, longest = strategy.width, strategy.cap + strategy.forcing_tokens
+        if not self.reach(width):
+            return 0
+        suffixes = self._suffix * width * (len(strategy.cuts) if strategy.steady else 1)
+        left = seconds - width * self.opening
+        whole, left = (0, left) if width > 1 else divmod(left, float(self.cost(1, longest)) + suffixes)
+        length = np.interp(left - suffixes, self._elapsed[width - 1], self._grid)
+        return width * int(whole * longest + min(length, self.reach(width) + strategy.forcing_tokens))
+
+    def peak_cache_bytes(self, strategy: Strategy) -> int:
+        """The most that the strategy can hold at once, if each chain keeps its own copy of the prompt."""
+        length = min(strategy.cap, strategy.limit // strategy.width)
+        return strategy.width * (self.prompt_tokens + length) * self.cache_bytes_per_token
 
 
 def predict_seconds(
     profile: pl.DataFrame, lengths: Sequence[int], prompt_tokens: int, *, side_by_side: bool
 ) -> float:
     """How long one model takes to read a prompt and decode chains of these lengths from it."""
-    meter = TimeMeter(profile, prompt_tokens, max(lengths))
-    if not side_by_side:
-        return meter.opening + float(meter.cost(1, lengths).sum())
-    ends = np.sort(lengths)
-    spans = spans_side_by_side(meter, np.arange(len(ends), 0, -1), ends)
-    return len(ends) * meter.opening + float(spans.sum())
+    tokens = np.array(lengths)[:, None]
+    return float(TimeMeter(profile, prompt_tokens, max(lengths)).seconds(tokens, 0 * tokens, side_by_side)[0])
 
 
-def spans_side_by_side(meter: Meter, widths: ArrayLike, ends: ArrayLike) -> Floats:
-    """The cost from one chain's end to the next. `ends` rises along axis 0, as `widths` falls."""
-    starts = np.zeros_like(ends)
-    starts[1:] = np.asarray(ends)[:-1]
-    return meter.cost(widths, ends) - meter.cost(widths, starts)
-
-
-def _step_seconds(rows: pl.DataFrame, contexts: Floats) -> Floats:
+def _step_seconds(rows: pl.DataFrame, contexts: Reals) -> Reals:
     """At one width. Past the longest context measured, steps slow down at the rate seen so far."""
     known, seconds = rows["context_tokens"].to_numpy(), rows["step_seconds"].to_numpy()
     slope = max(0.0, (seconds[-1] - seconds[0]) / max(1, known[-1] - known[0]))

@@ -1,106 +1,183 @@
 """Plays strategies on stored chains, taken in many orders."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import permutations
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from dvw_assets.advice.allocations import Budget, Draws
-from dvw_assets.advice.chains import Chains, Flags, Floats, Ints
-from dvw_assets.advice.strategy import Strategy
-from dvw_assets.advice.tally import count
+from dvw_assets.advice.chains import Flags, Ints
+from dvw_assets.advice.votes import Votes, Walk
+from dvw_assets.strategies import Strategy, rules
 
-# With no more orders than this, every one is played and the result is exact.
-_ENUMERATED_CHAINS = 4
-_FEWEST_AT_ONCE, _VOTES_AT_ONCE = 2**16, 2**18
+# With no more chains than this, every order is played and the result is exact.
+ENUMERATED_CHAINS = 4
 
 
-def replay(chains: Chains, budget: Budget, strategies: Sequence[Strategy], draws: Draws) -> Iterator[Floats]:
-    """For strategies of one allocation, in turn: (3, replays) of credit, cost and tokens."""
-    allocation = strategies[0].allocation
-    votes = allocation.votes(chains, budget, draws)
-    steps, replays = votes.cut.shape
-    column = np.arange(replays)
-    seen = chains.cuts.take(votes.cut)
-    correct, classes = chains.correct.take(votes.cut), chains.classes[draws.problem]
-    selection = stop = None
-    for strategy in strategies:
-        if strategy.selection != selection:
-            selection, stop = strategy.selection, None
-            tally, credit = count(seen.answer, selection.weigh(seen, allocation.cap), correct, classes)
-        if strategy.stop != stop:
-            stop = strategy.stop
-            agreed = _first(stop.reached(tally)) if stop.reached else np.full(replays, steps)
-        step = np.minimum(agreed, (strategy.most or steps) - 1)
-        place = np.where(step < votes.closing, step, votes.last) * replays + column
-        yield np.array([credit.take(place), votes.spent.take(place), votes.tokens.take(place)])
+class Orders(NamedTuple):
+    """Plays, each taking the chains of one problem in some order, without replacement.
 
-
-def is_enumerated(chains: Chains, strategy: Strategy) -> bool:
-    return chains.stored(strategy.allocation.cap) <= _ENUMERATED_CHAINS
-
-
-def play_blocks(
-    chains: Chains,
-    budget: Budget,
-    strategies: Sequence[Strategy],
-    problems: Ints,
-    starts: int,
-    seed: list[int],
-) -> Floats:
-    """(3, strategies, blocks): the mean credit, cost and tokens in one block of each problem listed.
-
-    A block is one shuffle of a problem's chains, started at evenly spaced places, which evens out how
-    often each chain comes early. Blocks are independent of each other.
+    They come in blocks. A block is one shuffle, begun at evenly spaced places, which evens out how often
+    each chain comes early. Blocks are independent of each other.
     """
-    allocation = strategies[0].allocation
-    counts, stored = chains.pools[allocation.cap].counts, chains.stored(allocation.cap)
-    depths = allocation.depths(chains, budget, max(each.most or stored for each in strategies))[problems]
-    if is_enumerated(chains, strategies[0]):
-        keys, starts = np.tile(list(permutations(range(stored))), (len(problems), 1, 1)), 1
-    else:
-        random = np.random.default_rng([part % 2**63 for part in seed])
-        keys, starts = random.random((len(problems), 1, stored)), min(starts, stored)
-    means, shuffles = np.empty((3, len(strategies), len(problems))), keys.shape[1]
-    for part in _batches(depths, shuffles * starts):
-        listed, steps = problems[part].repeat(shuffles), int(depths[part].max())
-        draws = _draws(listed, counts, keys[part].reshape(-1, stored), starts, steps)
-        results = np.empty((3, len(strategies), len(part)))
-        for index, result in enumerate(replay(chains, budget, strategies, draws)):
-            results[:, index] = result.reshape(3, len(part), -1).sum(axis=2)
-        means[:, :, part] = results / (shuffles * starts)
-    return means
+
+    problem: Ints  # (plays,)
+    count: Ints  # (plays,): the chains that the problem has
+    begin: Ints  # (plays,): a place in `shuffles`
+    shuffles: Ints  # slots; each shuffle is written twice, so that a play can read straight on
+
+    @classmethod
+    def of(cls, counts: Ints, blocks: Ints, starts: int, random: np.random.Generator) -> Self:
+        """`counts` and `blocks` are by problem."""
+        stored = int(counts.max())
+        if stored <= ENUMERATED_CHAINS:
+            every = list(permutations(range(stored)))
+            problem, keys = np.arange(len(counts)).repeat(len(every)), np.tile(every, (len(counts), 1))
+            starts = 1
+        else:
+            problem = np.arange(len(counts)).repeat(blocks)
+            keys, starts = random.random((len(problem), stored)), min(starts, stored)
+        count = np.maximum(counts[problem, None], 1)
+        shuffled = np.where(np.arange(stored) < count, keys, np.inf).argsort(axis=1)
+        twice = (
+            np.take_along_axis(shuffled, np.arange(2 * stored) % count, axis=1) + stored * problem[:, None]
+        )
+        block = np.arange(len(problem))
+        begin = 2 * stored * block[:, None] + np.arange(starts) * count // starts
+        return cls(problem.repeat(starts), count.repeat(starts), begin.ravel(), twice.ravel())
+
+    def slots(self, plays: Ints | slice, steps: Ints | int) -> Ints:
+        return self.shuffles.take(self.begin[plays] + steps)
 
 
-def _batches(depths: Ints, replays: int) -> Iterator[Ints]:
-    """Blocks of like depth go together, since a batch is as deep as its deepest."""
-    waiting = np.argsort(-depths, kind="stable")
-    while len(waiting):
-        deepest = depths[waiting[0]]
-        alike = max((2 * depths[waiting] > deepest).sum(), _FEWEST_AT_ONCE // (replays * deepest))
-        size = max(1, min(alike, _VOTES_AT_ONCE // (replays * deepest)))
-        batch, waiting = waiting[:size], waiting[size:]
-        yield batch
+class Played(NamedTuple):
+    """Arrays are (plays,)."""
+
+    answer: Ints
+    correct: Flags
+    tokens: Ints
+    chains: Ints
 
 
-def _draws(problems: Ints, counts: Ints, keys: Floats, starts: int, steps: int) -> Draws:
-    """Each row of `keys` sorts the chains of one problem."""
-    stored, have = keys.shape[1], counts[problems, None]
-    orders = np.where(np.arange(stored) < have, keys, np.inf).argsort(axis=1)
-    # Each order is written out twice, so that a start anywhere in the first copy can read straight on.
-    twice = np.take_along_axis(orders, np.arange(2 * stored) % np.maximum(have, 1), axis=1)
-    beginnings = np.arange(len(problems))[:, None] * 2 * stored + np.arange(starts) * have // starts
-    step = np.arange(steps)[:, None]
-    draws = Draws(problems.repeat(starts), twice.take(beginnings.ravel() + step))
-    if have.min() < steps:
-        draws.chain[step >= counts[draws.problem]] = stored
-    return draws
+class _Tally(NamedTuple):
+    """Plays after some number of chains."""
+
+    play: Ints
+    chains: Ints
+    spent: Ints
+    top: Ints
+    second: Ints
+    leader: Ints
+    correct: Flags
+
+    def take(self, places: Ints) -> "_Tally":
+        return _Tally._make(values.take(places) for values in self)
+
+    def after(self, answer: Ints, correct: Flags, tokens: Ints, total: Ints) -> "_Tally":
+        """One more chain, whose answer now has this total weight."""
+        ahead = total > self.top
+        second = np.where(answer == self.leader, self.second, np.clip(total, self.second, self.top))
+        leader, correct = np.where(ahead, answer, self.leader), np.where(ahead, correct, self.correct)
+        top = np.maximum(total, self.top)
+        return _Tally(self.play, self.chains + 1, self.spent + tokens, top, second, leader, correct)
 
 
-def _first(reached: Flags) -> Ints:
-    """The first step at which each replay has reached its goal, or the number of steps."""
-    going, first = np.ones(reached.shape[1], bool), np.zeros(reached.shape[1], np.int16)
-    for row in ~reached:
-        going &= row
-        first += going
-    return first.astype(np.intp)
+def shared_part(strategy: Strategy) -> Strategy:
+    """Strategies that have the same shared part differ only in when they stop, and are replayed together."""
+    return strategy if strategy.side_by_side else replace(strategy, limit=2**40, lead=0.0)
+
+
+def replay(walk: Walk, strategies: Sequence[Strategy], orders: Orders) -> Iterator[Played]:
+    """The votes are counted once, for the most patient of the strategies; each then finds where it stops."""
+    patient = replace(
+        strategies[0],
+        limit=max(each.limit for each in strategies),
+        lead=max(each.lead for each in strategies),
+    )
+    votes = _whole_votes(walk, patient)
+    weights = _weights(patient, votes)
+    before, after = _count(walk, patient, orders, votes, weights)
+    needed = before.spent + walk.needs.take(orders.slots(before.play, before.chains))
+    exhausted = after.chains == np.minimum(orders.count, patient.chains).take(after.play)
+    for strategy in strategies:
+        stops = exhausted
+        if not strategy.side_by_side:
+            stops = stops | (needed > strategy.limit)
+            stops |= rules.is_decided(strategy, after.top, after.second, after.spent)
+        last = np.full(len(orders.problem), len(stops))
+        np.minimum.at(last, after.play[stops], np.flatnonzero(stops))
+        played = Played(
+            *(values.take(last) for values in (after.leader, after.correct, after.spent, after.chains))
+        )
+        hindered = np.flatnonzero(needed.take(last) > strategy.limit)
+        if len(hindered) and not strategy.side_by_side:
+            final = _squeezed_in(walk, strategy, orders, before.take(last[hindered]), weights)
+            played.answer[hindered], played.correct[hindered] = final.leader, final.correct
+            played.tokens[hindered] = final.spent
+        yield played
+
+
+def chains_played(walk: Walk, strategy: Strategy, orders: Orders, played: Played) -> tuple[Votes, Flags]:
+    """(chains, plays): every vote of some plays, and whether it was cast."""
+    steps = np.arange(played.chains.max())[:, None]
+    slots = orders.slots(slice(None), steps)
+    votes = _whole_votes(walk, strategy).take(slots)
+    if not strategy.side_by_side:
+        last = played.chains - 1, np.arange(len(played.chains))
+        spent = (votes.tokens * (steps < last[0])).sum(axis=0)
+        for values, final in zip(votes, walk.votes(slots[last], strategy.limit - spent), strict=True):
+            values[last] = final
+    return votes, steps < played.chains
+
+
+def _whole_votes(walk: Walk, strategy: Strategy) -> Votes:
+    return (
+        walk.votes(walk.slots, strategy.limit // strategy.width) if strategy.side_by_side else walk.unhindered
+    )
+
+
+def _weights(strategy: Strategy, votes: Votes) -> Ints:
+    return np.asarray(rules.weight(strategy, votes.length, votes.settled) * (votes.answer >= 0))
+
+
+def _count(
+    walk: Walk, strategy: Strategy, orders: Orders, votes: Votes, weights: Ints
+) -> tuple[_Tally, _Tally]:
+    """The tally before and after every chain of every play, first chains first."""
+    # Each play gets a total for each answer that its problem's chains give.
+    by_problem = votes.answer.reshape(-1, walk.stored)
+    number = (by_problem[:, :, None] == by_problem[:, None, :]).argmax(axis=2).ravel()
+    plays = len(orders.problem)
+    totals = np.zeros(plays * walk.stored, np.int32)
+    nothing = np.zeros(plays, np.int64)
+    tally = _Tally(np.arange(plays), nothing, nothing, nothing, nothing, nothing - 1, nothing > 0)
+    before, after = [], []
+    for step in range(min(strategy.chains, walk.stored)):
+        slot = orders.slots(tally.play, step)
+        place = number.take(slot) * plays + tally.play
+        totals[place] = total = totals.take(place) + weights.take(slot)
+        before.append(tally)
+        tally = tally.after(votes.answer.take(slot), votes.correct.take(slot), votes.tokens.take(slot), total)
+        after.append(tally)
+        going = orders.count.take(tally.play) > step + 1
+        if not strategy.side_by_side:
+            going &= ~rules.is_decided(strategy, tally.top, tally.second, tally.spent)
+        if not going.any():
+            break
+        tally = tally.take(np.flatnonzero(going))
+    return _joined(before), _joined(after)
+
+
+def _joined(tallies: list[_Tally]) -> _Tally:
+    return _Tally._make(map(np.concatenate, zip(*tallies, strict=True)))
+
+
+def _squeezed_in(walk: Walk, strategy: Strategy, orders: Orders, tally: _Tally, weights: Ints) -> _Tally:
+    """The tally after a last chain that has only what is left of the limit."""
+    vote = walk.votes(orders.slots(tally.play, tally.chains), strategy.limit - tally.spent)
+    steps = np.arange(tally.chains.max())[:, None]
+    earlier = orders.slots(tally.play, steps)
+    same = (walk.unhindered.answer.take(earlier) == vote.answer) & (steps < tally.chains)
+    total = (weights.take(earlier) * same).sum(axis=0) + _weights(strategy, vote)
+    return tally.after(vote.answer, vote.correct, vote.tokens, total)

@@ -1,89 +1,93 @@
-"""Graded answers in, advice tables out."""
+"""Graded answers in, advice out."""
 
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import pandera.polars as pa
 import polars as pl
 
-from dvw_assets.advice.advise import DEFAULT_TOLERANCE, advise
-from dvw_assets.advice.allocations import Budget, SideBySide
-from dvw_assets.advice.candidates import Candidates
-from dvw_assets.advice.chains import Chains, arm_chains
+from dvw_assets.advice.adviser import Adviser
+from dvw_assets.advice.catalogue import Budget, doublings
+from dvw_assets.advice.chains import arm_chains
 from dvw_assets.advice.front import front
 from dvw_assets.advice.meters import TimeMeter
-from dvw_assets.errors import UserError
-from dvw_assets.schemas.advice import ADVICE, ADVICE_BY_TIME, ADVICE_SCHEMAS, STRATEGY_FRONT
-from dvw_assets.schemas.columns import conform, dtypes
+from dvw_assets.advice.verdicts import ArmAdvice, advise_arms
+from dvw_assets.schemas.advice import ADVICE_SCHEMAS
+from dvw_assets.schemas.columns import dtypes
 from dvw_assets.study import Study
 
+DEFAULT_TOLERANCE = 0.005
+# The ladder of budgets runs between these shares of the study's, as far as the stored chains do.
+_LOWEST_RUNG, _HIGHEST_RUNG = 1 / 16, 16
+_ROUND_TOKENS = 1000
 
-def advice_tables(study: Study, graded: pl.DataFrame) -> dict[str, pl.DataFrame]:
-    """The advice at the study's main budget, and the front. Arms without token counts have no rows."""
-    budget = Budget(study.main_budget)
-    arms = [
-        Candidates(chains, budget, study.seed)
-        for chains in arm_chains(study, graded)
-        if _buys(chains, budget)
-    ]
-    if not arms:
-        return {name: pl.DataFrame(schema=dtypes(schema)) for name, schema in ADVICE_SCHEMAS.items()}
-    return {
-        "advice": conform(advise(arms, DEFAULT_TOLERANCE), ADVICE),
-        "strategy_front": conform(pl.concat(map(front, arms)), STRATEGY_FRONT),
+
+def main_budget(study: Study, graded: pl.DataFrame) -> int:
+    """A cap that the chains have not reached yet sets no budget."""
+    return study.budget or int(graded["cap"].to_numpy().max(initial=1))
+
+
+def advisers_of(
+    study: Study, graded: pl.DataFrame, profile: pl.DataFrame | None = None, prompt_tokens: int = 0
+) -> list[Adviser]:
+    """For the arms with token counts. Given a profile, for those that are in it, counting seconds."""
+    found = []
+    for chains in arm_chains(study, graded):
+        if profile is None:
+            found.append(Adviser(chains, _unit(study, graded), study.seed))
+        elif (rows := profile.filter(model=chains.arm.model)).height:
+            meter = TimeMeter(rows, prompt_tokens, chains.caps[-1] + len(chains.caps) * chains.forcing_tokens)
+            found.append(Adviser(chains, _unit(study, graded), study.seed, meter))
+    return found
+
+
+def advise_on(
+    advisers: list[Adviser], budget: Budget, tolerance: float | None = None, widening: float = 1.0
+) -> list[ArmAdvice]:
+    """For the arms that the budget is enough for."""
+    able = [adviser for adviser in advisers if adviser.affords(budget)]
+    return advise_arms(able, budget, tolerance, widening) if able else []
+
+
+def advice_tables(study: Study, graded: pl.DataFrame, widening: float = 1.0) -> dict[str, pl.DataFrame]:
+    """The advice at the study's budget and at others, and the front. The arms have the same problems."""
+    advisers, main = advisers_of(study, graded), Budget("hard", main_budget(study, graded))
+    ladder = _ladder(advisers, _unit(study, graded), int(main.amount))
+    for adviser in advisers:
+        adviser.prepare(ladder)
+    advice = {
+        each: advise_on(advisers, each, DEFAULT_TOLERANCE if each == main else None, widening)
+        for each in ladder
     }
+    rows = {
+        "advice": [
+            vars(goal) for arm in advice.get(main, []) for goal in (arm, arm.cheapest, arm.matching) if goal
+        ],
+        "advice_by_budget": [
+            {**vars(arm), "recommended": arm.rank == 1} for arms in advice.values() for arm in arms
+        ],
+        "strategy_front": [
+            row for adviser in advisers if adviser.affords(main) for row in front(adviser, main)
+        ],
+    }
+    return {name: _table(rows[name], schema) for name, schema in ADVICE_SCHEMAS.items()}
 
 
-def advice_by_tokens(
-    study: Study, graded: pl.DataFrame, tokens: int, tolerance: float = DEFAULT_TOLERANCE
-) -> pl.DataFrame:
-    budget, stored = Budget(tokens), _stored_chains(study, graded)
-    arms = [Candidates(chains, budget, study.seed) for chains in stored if _buys(chains, budget)]
-    if not arms:
-        smallest = min(chains.caps[0] for chains in stored)
-        raise UserError(
-            f"--budget {tokens}: the shortest chains of {study.name} have {smallest:,} tokens. "
-            f"Give a budget of {smallest} or more."
-        )
-    return conform(advise(arms, tolerance), ADVICE)
+def _unit(study: Study, graded: pl.DataFrame) -> int:
+    return _ROUND_TOKENS if study.whole_chains and not study.budget else main_budget(study, graded)
 
 
-def advice_by_time(
-    study: Study,
-    graded: pl.DataFrame,
-    profile: pl.DataFrame,
-    seconds: float,
-    prompt_tokens: int,
-    tolerance: float = DEFAULT_TOLERANCE,
-) -> pl.DataFrame:
-    """For the arms whose model is in the profile."""
-    timed = [
-        (chains, Budget(seconds, TimeMeter(rows, prompt_tokens, chains.caps[-1] + study.forcing_tokens)))
-        for chains in _stored_chains(study, graded)
-        if (rows := profile.filter(model=chains.arm.model)).height
-    ]
-    if not timed:
-        raise UserError(
-            f"No model of {study.name} that has chains is profiled. Run `dvw profile {study.name}`."
-        )
-    arms = [Candidates(chains, budget, study.seed) for chains, budget in timed if _buys(chains, budget)]
-    if not arms:
-        least = min(
-            budget.meter.opening + float(budget.meter.cost(1, chains.caps[0])) for chains, budget in timed
-        )
-        raise UserError(
-            f"--seconds {seconds:g}: the shortest chains of {study.name} take longer on the profiled engine. "
-            f"Give {least + 0.05:.1f} seconds or more."
-        )
-    return conform(advise(arms, tolerance), ADVICE_BY_TIME)
+def _ladder(advisers: list[Adviser], unit: int, main: int) -> list[Budget]:
+    if not advisers:
+        return []
+    arms = [adviser.chains for adviser in advisers]
+    all_stored = max(arm.stored(cap) * arm.lengths(cap).mean() for arm in arms for cap in arm.caps)
+    centre = min(main, all_stored)
+    rungs = {main, *doublings(unit, _LOWEST_RUNG * centre, min(_HIGHEST_RUNG * main, 2 * all_stored))}
+    return [Budget(limit, rung) for limit in ("hard", "average") for rung in sorted(rungs)]
 
 
-def _buys(chains: Chains, budget: Budget) -> bool:
-    return SideBySide(chains.caps[0], 1).fits(budget)
-
-
-def _stored_chains(study: Study, graded: pl.DataFrame) -> list[Chains]:
-    if graded.is_empty():
-        raise UserError(f"{study.name} has no chains to advise from. Run `dvw run {study.name}` first.")
-    if stored := arm_chains(study, graded):
-        return stored
-    raise UserError(
-        f"The chains of {study.name} have no token counts, so they cannot be held to a budget. "
-        "Import a source that counts tokens, or generate chains with `dvw run`."
+def _table(rows: Iterable[Mapping[str, Any]], schema: pa.DataFrameSchema) -> pl.DataFrame:
+    return pl.DataFrame(
+        [[row[name] for name in schema.columns] for row in rows], dtypes(schema), orient="row"
     )

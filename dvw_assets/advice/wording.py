@@ -1,88 +1,134 @@
-"""A strategy's short name, its instructions in plain words, and what limits it."""
+"""A strategy's short name, its instructions in plain words, and what limits the advice."""
 
 import numpy as np
 
-from dvw_assets.advice import rules
-from dvw_assets.advice.allocations import Budget, OneByOne, SideBySide
-from dvw_assets.advice.chains import NO_CUT, Chains
-from dvw_assets.advice.meters import TimeMeter
-from dvw_assets.advice.strategy import Strategy
+from dvw_assets.advice.adviser import FEWEST_PROBLEMS, Adviser, Blend, Chosen
+from dvw_assets.advice.catalogue import Budget
+from dvw_assets.advice.scores import is_split
+from dvw_assets.strategies import Strategy
+from dvw_assets.strategies.strategy import room_for
 
 _OFTEN_CUT = 0.1
-_NOTICEABLE = 0.02  # as a share of the cap
+_COUNTING = {
+    "equal": "Take the most common answer.",
+    "ended": "Take the most common answer of the chains that end by themselves, or of all if none does.",
+    "short": "Let the chains that end by themselves vote, with more weight for shorter ones.",
+}
 
 
-def family(strategy: Strategy, budget: Budget) -> str:
-    allocation = strategy.allocation
-    if isinstance(allocation, SideBySide):
+def family(strategy: Strategy) -> str:
+    if is_split(strategy):
+        return "fixed split"
+    return "probed" if strategy.steady else "Adaptive-Consistency" if strategy.certainty else "one by one"
+
+
+def name(blend: Blend) -> str:
+    if len(blend) == 1:
+        return _name(*blend)
+    return " + ".join(f"{_percent(share)} {_name(each)}" for each, share in blend.items())
+
+
+def summary(blend: Blend) -> str:
+    """Of the strategy that most questions get."""
+    strategy = max(blend, key=blend.__getitem__)
+    length = f"up to {_longest(strategy):,} tokens"
+    if strategy.steady:
+        words = "run one chain until its answer stops changing"
+    elif strategy.chains == 1:
+        words = f"run one chain of {length}"
+    elif strategy.side_by_side:
+        words = f"vote over {strategy.chains} chains of {length}"
+    else:
+        words = "run chains until one answer leads"
+    return f"Mostly {words}" if len(blend) > 1 else words.capitalize()
+
+
+def instructions(blend: Blend) -> str:
+    (dear, share), *rest = blend.items()
+    if not rest:
+        return _instructions(dear)
+    return (
+        f"For {_percent(share)} of the questions, picked at random: {_instructions(dear)} "
+        f"For the others: {_instructions(rest[0][0])}"
+    )
+
+
+def _percent(share: float) -> str:
+    return f"{share:.0%}" if 0.01 <= share <= 0.99 else f"{share:.1%}"
+
+
+def _longest(strategy: Strategy) -> int:
+    return min(strategy.cap, strategy.limit // strategy.width)
+
+
+def _name(strategy: Strategy) -> str:
+    shape = f"{strategy.chains}x{strategy.cap}"
+    if is_split(strategy):
+        return shape
+    if strategy.steady:
+        return f"{shape} steady {strategy.steady}"
+    if strategy.chains == 1:
+        return f"one chain in {strategy.limit}"
+    start = f"{shape} side by side" if strategy.side_by_side else f"fill {strategy.cap}"
+    stop = f" lead {strategy.lead:g}" if strategy.lead else " adaptive" * bool(strategy.certainty)
+    return f"{start} in {strategy.limit} {strategy.weights}{stop}"
+
+
+def _instructions(strategy: Strategy) -> str:
+    length, counting = f"up to {_longest(strategy):,} tokens", _COUNTING[strategy.weights]
+    cut = "Where a chain is cut off, " + (
+        "make it give its answer." if strategy.cuts else "it has no answer."
+    )
+    if strategy.steady:
+        first, second, *_ = strategy.cuts
         return (
-            "fixed split" if strategy == Strategy(allocation) and allocation.fits(budget) else "side by side"
+            f"Run one chain of {length}. Ask for its answer after {first:,} tokens, after {second:,} "
+            f"and so on, and stop once {strategy.steady} answers in a row agree."
         )
-    return "probed" if allocation.probes else "one by one"
+    if strategy.chains == 1:
+        return f"Run one chain of {length}. {cut.replace('Where a chain', 'If it')}"
+    if strategy.side_by_side:
+        return f"Run {strategy.chains} chains of {length} each. {cut} {counting}"
+    stop = f"the leading answer is {strategy.certainty:.0%} sure to stay ahead"
+    if strategy.lead:
+        stop = f"one answer leads by {strategy.lead:.1f} votes, or by less as the tokens run out"
+    most = f"{strategy.limit:,} tokens"
+    if strategy.limit > strategy.chains * strategy.mean_length:
+        most = f"{strategy.chains} chains and {most}"
+    return f"Run chains of {length} one after another, within {most}. {counting} Stop once {stop}."
 
 
-def name(strategy: Strategy, budget: Budget) -> str:
-    allocation, selection, stop, most = strategy
-    if isinstance(allocation, SideBySide):
-        parts = [f"{'' if allocation.fits(budget) else 'race '}{allocation.width}x{allocation.cap}"]
-    else:
-        parts = [f"fill {allocation.cap}", f"steady {allocation.steady}" if allocation.probes else ""]
-    parts += ["" if selection is rules.PLAIN else selection.name, stop.name, f"first {most}" if most else ""]
-    return ", ".join(filter(None, parts))
-
-
-def instructions(strategy: Strategy, chains: Chains, budget: Budget) -> str:
-    allocation, selection, stop, most = strategy
-    cap = f"{allocation.cap:,} tokens"
-    if isinstance(allocation, OneByOne):
-        sentences = [f"Run chains one after another. Cut each at {cap}, or where the budget ends."]
-        if allocation.probes:
-            *early, last = (f"{probe:,}" for probe in allocation.probes)
-            sentences.append(
-                f"Probe each chain for an answer at {', '.join(early)} and {last} tokens, "
-                f"and cut it when {allocation.steady} probes in a row agree."
-            )
-        # The replays never had more chains than are stored, so neither does the advice.
-        stored = chains.stored(allocation.cap)
-        most = most or (stored if allocation.depths(chains, budget, stored + 1).max() > stored else None)
-        limit = f"after {most} chain{'s' * (most != 1)}" if most else ""
-    elif allocation.width == 1:
-        return f"Run one chain of up to {cap}, and force its answer if it has none by then."
-    else:
-        ending = "" if allocation.fits(budget) else ", or where the budget ends"
-        sentences = [f"Run {allocation.width} chains side by side. Cut each at {cap}{ending}."]
-        limit = f"once {most} {'has' if most == 1 else 'have'} ended" if most else ""
-    sentences += ["Force a cut chain to answer.", f"{selection.words}."]
-    if stop.words or limit:
-        sentences.append(f"Stop {', or '.join(filter(None, [stop.words, limit]))}.")
-    return " ".join(sentences)
-
-
-def limits(strategy: Strategy, chains: Chains, budget: Budget) -> list[str]:
-    """Where the evidence ends before the budget does."""
-    cap, cuts, meter = strategy.allocation.cap, chains.cuts, budget.meter
-    stored, ends = chains.stored(cap), chains.pools[cap].ends
-    found = []
-    spare = np.median(meter.cost(1, cuts.length[ends]).sum(axis=1)) * (1 + 1 / stored) <= budget.limit
-    if spare or SideBySide(cap, stored + 1).fits(budget):
+def notes(chosen: Chosen, adviser: Adviser, budget: Budget) -> str:
+    """How far the figures can be trusted, and where the evidence ends before the budget does."""
+    chains, meter, strategy = adviser.chains, adviser.scores.meter, next(iter(chosen.blend))
+    cap, problems, found = strategy.cap, len(chains.levels), []
+    if problems < FEWEST_PROBLEMS:
         found.append(
-            f"The budget pays for more than the {stored} chain{'s' * (stored != 1)} stored at "
-            f"{cap:,} tokens. Wider strategies are untested: store more samples to try them."
+            f"{problems} problem{'s are' if problems > 1 else ' is'} too few to promise an accuracy. "
+            f"Under {FEWEST_PROBLEMS}, only plain votes and single chains are compared."
         )
-    unfinished = 1 - cuts.finished[ends[ends != NO_CUT]].mean()
-    if cap == chains.caps[-1] and unfinished >= _OFTEN_CUT and meter.cost(1, 1.25 * cap) <= budget.limit:
+    if (seen := chosen.credit.mean()) - chosen.accuracy >= 0.005:
         found.append(
-            f"{unfinished:.0%} of chains are still running at the largest cap, {cap:,} tokens. "
+            f"It scored {seen:.1%} on these problems, in part through the luck of being picked from many."
+        )
+    tokens = meter.highest_limit(Strategy(2**40, cap, 1, (), 0), budget.amount) if meter else budget.amount
+    stored, lengths = chains.stored(cap), chains.lengths(cap)
+    if tokens >= (stored + 1) * lengths.mean():
+        found.append(
+            f"The budget pays for more than the {stored} chain{'s' * (stored != 1)} stored for a problem. "
+            "Wider votes are untested: store more samples to try them."
+        )
+    longest = chains.caps[-1]
+    if cap == longest and (running := np.mean(lengths >= cap)) >= _OFTEN_CUT and tokens >= 1.25 * cap:
+        found.append(
+            f"{running:.0%} of chains are still running at the largest cap, {cap:,} tokens. "
             "Longer chains are untested: add a cap to try them."
         )
-    width = strategy.allocation.width if isinstance(strategy.allocation, SideBySide) else 1
-    forcing = cuts.forcing[ends[ends != NO_CUT]].mean()
-    over = meter.cost(width, cap + forcing) > budget.room(width)
-    if over and forcing > _NOTICEABLE * cap and SideBySide(cap, width).fits(budget):
+    within = max((each for each in chains.caps if each <= tokens), default=0)
+    if budget.limit == "hard" and within and (room := room_for(within, chains.forcing_tokens)) > tokens:
         found.append(
-            f"Forcing takes about {forcing:.0f} tokens a chain, so cut that much earlier to keep within the "
-            "budget. The accuracy is that of the full cut, and may be a little high."
+            f"One chain of {within:,} tokens needs a budget of {room:,}, to have room for its answer."
         )
-    if isinstance(meter, TimeMeter) and min(cap, budget.deadline(1)) > 1.25 * meter.measured_context:
+    if meter and _longest(strategy) > 1.25 * meter.measured_context:
         found.append(f"Times past {meter.measured_context:,} tokens of context are extrapolated.")
-    return found
+    return " ".join(found)

@@ -1,6 +1,9 @@
 """`dvw advise`"""
 
-from typing import TYPE_CHECKING, Annotated, Any
+import json
+from math import ceil
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -16,28 +19,53 @@ from dvw_assets.cli.options import (
 from dvw_assets.errors import UserError
 
 if TYPE_CHECKING:
-    import polars as pl
+    from dvw_assets.advice import ArmAdvice
+    from dvw_assets.pipeline.advising import Advice
 
-    from dvw_assets.pipeline.catalog import Project
+BudgetOption = Annotated[
+    int | None,
+    typer.Option(
+        "--budget", metavar="TOKENS", help="The most tokens for a problem.", show_default="the study's"
+    ),
+]
+AverageOption = Annotated[
+    int | None,
+    typer.Option(
+        "--average", metavar="TOKENS", help="The mean tokens for a problem: hard ones may take more."
+    ),
+]
+SecondsOption = Annotated[
+    float | None,
+    typer.Option("--seconds", metavar="S", help="The most time for a problem. Needs `dvw profile`."),
+]
+ModelOption = Annotated[
+    str | None, typer.Option("--model", metavar="NAME", help="Only this model of the study.")
+]
+ModeOption = Annotated[
+    str | None, typer.Option("--mode", metavar="NAME", help="Only this mode of the study.")
+]
 
-_MOST = 10**12
-_PER_ARM = ("model", "mode", "goal", "budget", "problems", "rank", "delta", "baseline")
+_OF_THE_ARM = ("model", "mode", "limit", "budget", "problems", "rank", "delta", "clear", "baseline")
+_BY_TIME = ("seconds", "baseline_seconds", "peak_cache_bytes")
+_CHEAPER_GOALS = {"cheapest": "the advice", "matching": "the best fixed split"}
+# A cheaper strategy is worth a mention if it costs at most this share.
+_WORTHWHILE = 0.85
 
 
 def advise(
     study: StudyArgument = DEFAULT_STUDY,
-    budget: Annotated[
-        int | None,
-        typer.Option(
-            min=1,
-            metavar="TOKENS",
-            help="The most tokens for a problem.",
-            show_default="the study's",
-        ),
+    budget: BudgetOption = None,
+    average: AverageOption = None,
+    seconds: SecondsOption = None,
+    model: ModelOption = None,
+    mode: ModeOption = None,
+    save: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the recipe, for `dvw solve` and `dvw serve`.")
     ] = None,
-    seconds: Annotated[
-        float | None, typer.Option(metavar="S", help="The most time for a problem. Needs `dvw profile`.")
-    ] = None,
+    goal: Annotated[
+        Literal["best", "cheapest", "matching"],
+        typer.Option(help="With --save: which of the arm's strategies."),
+    ] = "best",
     tolerance: Annotated[
         float, typer.Option(metavar="POINTS", help="The accuracy that a cheaper strategy may give up.")
     ] = 0.5,
@@ -48,93 +76,131 @@ def advise(
     data: DataOption = DEFAULT_DATA,
 ) -> None:
     """Say how to spend a budget: the best strategy of each arm, and which arm to use."""
-    if budget is not None and seconds is not None:
-        raise UserError("Give --budget or --seconds, not both.")
-    if budget is not None and budget > _MOST:
-        raise UserError(f"--budget {budget}: give the tokens for one problem, such as 8000.")
-    if seconds is not None and not 0 < seconds < _MOST:
-        raise UserError(f"--seconds {seconds:g}: give the time for one problem, such as 30.")
     if not 0 <= tolerance <= 100:
         raise UserError(f"--tolerance {tolerance:g}: give points of accuracy, from 0 to 100.")
-    from dvw_assets.advice import advice_by_time, advice_by_tokens
-    from dvw_assets.pipeline.catalog import open_study
+    from dvw_assets.pipeline.advising import advise_study
+    from dvw_assets.pipeline.catalog import open_project
+    from dvw_assets.study import arm_label
 
-    project = open_study(study, data)
-    graded = stored_answers(project)
-    if seconds is None:
-        budget = budget or project.study.main_budget
-        advice = advice_by_tokens(project.study, graded, budget, tolerance / 100)
-    else:
-        profile = stored_profile(project)
-        advice = advice_by_time(project.study, graded, profile, seconds, prompt_tokens, tolerance / 100)
-    advised = set(advice.select("model", "mode").rows())
-    for arm in (arm for arm in project.study.arms if arm not in advised):
-        needs = "chains with token counts" + (", a profile" if seconds else "")
-        error_console.print(
-            f"No advice for {arm.model} {arm.mode}: it needs {needs} and a cap within the budget."
-        )
-    if as_json:
-        import json
-
-        print(json.dumps(_objects(advice), indent=2))
-    else:
-        _print(advice, f"{budget:,} tokens" if seconds is None else f"{seconds:g} seconds")
-
-
-def stored_answers(project: "Project") -> "pl.DataFrame":
-    """The graded chains. A study that has none is left untouched."""
-    import polars as pl
-
-    from dvw_assets.pipeline.pipeline import Pipeline
-
-    return (
-        Pipeline(project, error_console.print).graded() if project.folder.traces.is_dir() else pl.DataFrame()
+    advice = advise_study(
+        open_project(study, data),
+        budget=budget,
+        average=average,
+        seconds=seconds,
+        model=model,
+        mode=mode,
+        tolerance=tolerance / 100,
+        prompt_tokens=prompt_tokens,
+        say=error_console.print,
     )
+    aside = error_console if as_json else console
+    for warning in filter(None, [advice.scope, *advice.alarms]):
+        aside.print(warning, style="bold")
+    if as_json:
+        print(json.dumps([_object(arm) | {"scope": advice.scope} for arm in advice.arms], indent=2))
+    else:
+        _print(advice)
+    for arm in advice.left_out:
+        needs = "enough problems, token counts" + (", a profile" if seconds else "")
+        error_console.print(f"No advice for {arm_label(*arm)}: it needs {needs} and a cap within the budget.")
+    if save:
+        recipe = advice.recipe(getattr(advice.best, goal, None))
+        recipe.save(save)
+        aside.print(f"\nSaved the recipe of {arm_label(*recipe.arm)}. To use it: dvw serve {save}")
+        if recipe.imported:
+            aside.print(
+                "The chains were imported, so first check `model` and `mode` in it against what made them."
+            )
 
 
-def stored_profile(project: "Project") -> "pl.DataFrame":
-    """No rows, if nothing has been profiled."""
-    import polars as pl
-    from pandera.errors import SchemaError
-
-    from dvw_assets.schemas.columns import conform, dtypes
-    from dvw_assets.schemas.profile import PROFILE, PROFILE_FILE_NAME
-
-    file = project.folder.root / PROFILE_FILE_NAME
-    try:
-        return conform(pl.read_parquet(file.read_bytes()), PROFILE)
-    except FileNotFoundError:
-        return pl.DataFrame(schema=dtypes(PROFILE))
-    except (pl.exceptions.PolarsError, SchemaError) as error:
-        raise UserError(f"{file} is damaged. Run `dvw profile {project.study.name}` again.") from error
+def _object(advice: "ArmAdvice") -> dict[str, Any]:
+    """The cheaper goals are inside the arm's object."""
+    hidden = ["goal", "blend", *_CHEAPER_GOALS, *(_BY_TIME if advice.seconds is None else [])]
+    fields = {name: value for name, value in vars(advice).items() if name not in hidden}
+    if advice.goal != "best":
+        return {name: value for name, value in fields.items() if not name.startswith(_OF_THE_ARM)}
+    return fields | {goal: (each := getattr(advice, goal)) and _object(each) for goal in _CHEAPER_GOALS}
 
 
-def _objects(advice: "pl.DataFrame") -> list[dict[str, Any]]:
-    """One object per arm, with the cheaper goals inside it."""
-    objects = []
-    for rows in advice.partition_by("model", "mode"):
-        goals = {row.pop("goal"): row for row in rows.iter_rows(named=True)}
-        best = goals.pop("best")
-        for goal in ("cheapest", "matching"):
-            row = goals.get(goal)
-            best[goal] = row and {name: value for name, value in row.items() if not name.startswith(_PER_ARM)}
-        objects.append(best)
-    return objects
-
-
-def _print(advice: "pl.DataFrame", budget: str) -> None:
+def _print(advice: "Advice") -> None:
     from rich.padding import Padding
 
-    from dvw_assets.report.advice_words import arm_sentences, arm_to_use
-    from dvw_assets.report.words import by_arm
+    from dvw_assets.report.words import counted
+    from dvw_assets.study import arm_label
 
-    width = min(console.width, 100)
-    console.print(f"Within {budget} a problem. Accuracies are cross-validated replays of stored chains.")
-    for arm, rows in by_arm(advice):
-        console.print(f"\n{arm}: {rows.filter(goal='best')['strategy'][0]}", style="bold")
-        for index, sentence in enumerate(arm_sentences(rows)):
+    best, width = advice.best, min(console.width, 100)
+    amount = f"{best.budget:g} seconds" if best.limit == "seconds" else f"{best.budget:,} tokens"
+    spending = f"At an average of {amount}" if best.limit == "average" else f"Within {amount}"
+    opening = (
+        f"{spending} a problem, from replays of the stored chains of {counted(best.problems, 'problem')}."
+    )
+    ranked = sorted(advice.arms, key=lambda arm: arm.rank or 0)
+    console.print(" ".join([opening, *_arm_to_use(ranked)]), soft_wrap=False, width=width)
+    for arm in ranked:
+        console.print(f"\n{arm_label(arm.model, arm.mode)}: {arm.strategy}", style="bold")
+        for index, paragraph in enumerate(_paragraphs(arm)):
             console.print(
-                Padding(sentence, (int(index > 1), 0, 0, 2), expand=False), soft_wrap=False, width=width
+                Padding(paragraph, (int(index > 1), 0, 0, 2), expand=False), soft_wrap=False, width=width
             )
-    for sentence in arm_to_use(advice):
-        console.print(f"\n{sentence}", soft_wrap=False, width=width)
+
+
+def _arm_to_use(ranked: "list[ArmAdvice]") -> list[str]:
+    from dvw_assets.report.words import difference
+    from dvw_assets.study import arm_label
+
+    if len(ranked) < 2:
+        return []
+    first, second, *_ = ranked
+    winner, rival, lead = (
+        arm_label(first.model, first.mode),
+        arm_label(second.model, second.mode),
+        difference(vars(first)),
+    )
+    sentences = [f"Use {winner}: it leads {rival} by {lead}."]
+    if not first.clear:
+        sentences = [f"No arm is clearly the best. {winner} is ahead of {rival} by {lead}."]
+    if first.seconds is None and first.model != second.model:
+        sentences.append("Tokens of different models differ in cost; --seconds compares them by time.")
+    return sentences
+
+
+def _paragraphs(best: "ArmAdvice") -> list[str]:
+    from dvw_assets.advice import FEWEST_PROBLEMS
+    from dvw_assets.report.words import difference, percent
+
+    interval = f"{percent(best.accuracy_low)} to {percent(best.accuracy_high)}"
+    expected = (
+        f"Expect {percent(best.accuracy)} right (95% interval {interval}) for {_spending(best)} on average."
+    )
+    if best.problems < FEWEST_PROBLEMS:
+        expected = f"Its accuracy could be anywhere from {interval}. It takes {_spending(best)} on average."
+    elif best.strategy == best.baseline:
+        expected += " No other strategy is clearly better than this plain one."
+    else:
+        expected += (
+            f" The best fixed split, {best.baseline}, gets {percent(best.baseline_accuracy)} for "
+            f"{_spending(best, 'baseline_')}, so the gain is {difference(vars(best), 'gain')}."
+        )
+    if best.peak_cache_bytes:
+        expected += f" The cache holds at most {ceil(best.peak_cache_bytes / 2**20):,} MiB."
+    paragraphs, dearest = [best.instructions, expected], best
+    for goal, aim in _CHEAPER_GOALS.items():
+        cheap = getattr(best, goal)
+        if cheap and (cheap.seconds or cheap.tokens) <= _WORTHWHILE * (dearest.seconds or dearest.tokens):
+            dearest = cheap
+            paragraphs.append(
+                f"To come close to {aim} for less (--goal {goal}): {cheap.instructions} "
+                f"Expect {percent(cheap.accuracy)} right for {_spending(cheap)}."
+            )
+    return paragraphs + [best.notes] * bool(best.notes)
+
+
+def _spending(advice: "ArmAdvice", whose: str = "") -> str:
+    tokens, seconds = (getattr(advice, whose + unit) for unit in ("tokens", "seconds"))
+    return f"{tokens:,.0f} tokens" if seconds is None else f"{seconds:,.1f} s and {tokens:,.0f} tokens"
+
+
+def stored_profile(project: Any) -> Any:
+    from dvw_assets.pipeline import advising
+
+    return advising.stored_profile(project)

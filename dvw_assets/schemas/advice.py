@@ -29,14 +29,16 @@ _ADVICE_COLUMNS = {
         "best: the advice; cheapest: the cheapest near it; matching: the cheapest near the baseline",
         pa.Check.isin(["best", "cheapest", "matching"]),
     ),
-    "budget": column(pl.Int64, "The most tokens that one problem may take", pa.Check.gt(0)),
-    "problems": column(pl.Int32, "Problems that the arm has"),
+    "budget": column(pl.Int64, "The tokens that one problem may take", pa.Check.gt(0)),
+    "problems": column(pl.Int32, "Problems that the figures rest on"),
     "strategy": _STRATEGY,
-    **_estimate("accuracy", "Cross-validated: on problems that had no part in choosing the strategy"),
+    **_estimate("accuracy", "To expect on new problems: seen_accuracy, less the luck of the choice"),
     "seen_accuracy": column(pl.Float64, "On the problems that chose it, which flatters it", _FRACTION),
     "tokens": _TOKENS,
-    "held_out_tokens": column(pl.Float64, "The same for the choices behind `accuracy`", _AMOUNT),
-    "baseline": column(pl.String, "The best fixed split with a plain vote within the budget"),
+    "held_out_tokens": column(pl.Float64, "The same for the strategies chosen in cross-validation", _AMOUNT),
+    "baseline": column(
+        pl.String, "The best fixed split within the budget; for an average, perhaps a mix of two"
+    ),
     "baseline_accuracy": column(pl.Float64, "Its exact accuracy on all problems", _FRACTION),
     "baseline_tokens": column(pl.Float64, "Mean tokens that it spends", _AMOUNT),
     **_estimate("gain", "accuracy minus baseline_accuracy, paired by problem"),
@@ -46,7 +48,9 @@ _ADVICE_COLUMNS = {
     "instructions": column(pl.String, "The strategy in plain words"),
     "notes": column(pl.String, "What limits this advice; often empty"),
 }
-_KEY = ["model", "mode", "goal"]
+_WITHIN = invariant(
+    "the budget holds", pl.max_horizontal("tokens", "baseline_tokens") <= pl.col("budget") + _ROUNDING
+)
 _HELD = invariant(
     "accuracy lies in its interval", pl.col("accuracy").is_between("accuracy_low", "accuracy_high")
 )
@@ -55,26 +59,9 @@ ADVICE = table(
     "advice",
     "One row per arm and goal: a strategy for the budget.",
     _ADVICE_COLUMNS,
-    _KEY,
+    ["model", "mode", "goal"],
     _HELD,
-    invariant(
-        "the budget holds", pl.max_horizontal("tokens", "baseline_tokens") <= pl.col("budget") + _ROUNDING
-    ),
-)
-
-ADVICE_BY_TIME = table(
-    "advice_by_time",
-    "One row per arm and goal: a strategy for a budget in seconds.",
-    {
-        **_ADVICE_COLUMNS,
-        "budget": column(pl.Float64, "The most seconds that one problem may take", pa.Check.gt(0)),
-        "seconds": column(pl.Float64, "Mean seconds that it is predicted to take", _AMOUNT),
-        "baseline_seconds": column(pl.Float64, "The same for the baseline", _AMOUNT),
-        "peak_cache_bytes": column(pl.Int64, "The most keys and values that it can hold at once", _AMOUNT),
-    },
-    _KEY,
-    _HELD,
-    invariant("the budget holds", pl.col("seconds") <= pl.col("budget") + _ROUNDING),
+    _WITHIN,
 )
 
 ADVICE_BY_BUDGET = table(
@@ -93,6 +80,7 @@ ADVICE_BY_BUDGET = table(
     },
     ["limit", "budget", "model", "mode"],
     _HELD,
+    _WITHIN,
 )
 
 STRATEGY_FRONT = table(
@@ -110,4 +98,4 @@ STRATEGY_FRONT = table(
     ["model", "mode", "strategy"],
 )
 
-ADVICE_SCHEMAS = {"advice": ADVICE, "strategy_front": STRATEGY_FRONT}
+ADVICE_SCHEMAS = {"advice": ADVICE, "advice_by_budget": ADVICE_BY_BUDGET, "strategy_front": STRATEGY_FRONT}

@@ -5,10 +5,11 @@ import random
 import polars as pl
 
 from dvw_assets.advice.chains import arm_chains
+from dvw_assets.recipe import Recipe
 from dvw_assets.schemas.answers import ANSWER_CLUSTERS
 from dvw_assets.schemas.columns import conform, dtypes
 from dvw_assets.schemas.profile import PROFILE
-from dvw_assets.study import Study
+from dvw_assets.study import Imported, Study
 
 CAPS = [10, 20, 30, 40, 80]
 
@@ -42,7 +43,7 @@ def graded_of(study, problems, chain=messy, seed=0):
     ):
         for caps in [[cap] for cap in study.caps] if told else [study.caps]:
             length, final, guess = chain(rng, problem, sample)
-            boxless, sure = rng.random() < 0.15, -rng.random()
+            boxless = rng.random() < 0.15
             for cap in (cap for cap in caps if sample < study.samples_at(cap)):
                 finished = length <= cap
                 forcing = 2 * boxless if finished else rng.randint(1, 3)
@@ -61,17 +62,46 @@ def graded_of(study, problems, chain=messy, seed=0):
                         "finished": finished,
                         "forced": forcing > 0,
                         "answer": None if cluster < 0 else str(cluster),
-                        "tail_logprob": sure if finished else -rng.random(),
                         "cluster": cluster,
                         "correct": cluster == 0,
                     }
                 )
-    return conform(pl.DataFrame(rows, schema=dtypes(ANSWER_CLUSTERS)), ANSWER_CLUSTERS)
+    return pl.DataFrame(rows, schema=dtypes(ANSWER_CLUSTERS))
 
 
 def chains_of(study, graded):
     (chains,) = arm_chains(study, graded)
     return chains
+
+
+def uncut(study, graded):
+    """The same chains as an import that has no cuts."""
+    whole = graded.filter(cap=study.caps[-1]).with_columns(
+        tokens=pl.col("tokens") - pl.col("forced_tokens"),
+        forced_tokens=0,
+        forced=False,
+        cluster=pl.when("finished").then("cluster").otherwise(-1),
+        correct=pl.col("correct") & pl.col("finished"),
+    )
+    return study.model_copy(update={"caps": study.caps[-1:], "imported": Imported(format="table")}), whole
+
+
+def recipe_of(strategy, **fields):
+    return Recipe.model_validate(
+        {
+            "format": 1,
+            "study": "made-up",
+            "summary": "",
+            "expected": {"accuracy": 0.5, "accuracy_low": 0, "accuracy_high": 1, "tokens": 1, "problems": 10},
+            "strategy": strategy,
+            "confidence": {"bias": 0},
+            "model": {"id": "m", "name": "m"},
+            "mode_name": "think",
+            "mode": {},
+            "answers": {"kind": "math"},
+            **fields,
+        }
+    )
 
 
 def profile_of(step, widths=(1, 2, 4, 8), contexts=(8, 200), model="m", prefill=1000.0):

@@ -1,133 +1,171 @@
-from itertools import groupby, permutations
+from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 import polars as pl
 import pytest
-from scipy.stats import beta
 
-from dvw_assets.advice import rules
-from dvw_assets.advice.allocations import Budget, Draws, OneByOne, SideBySide
-from dvw_assets.advice.candidates import Candidates
-from dvw_assets.advice.catalogue import adaptive_strategies
-from dvw_assets.advice.replay import play_blocks, replay
-from dvw_assets.advice.strategy import Strategy
-from dvw_tests.advice import live
-from dvw_tests.advice.made_up import chains_of, graded_of, study_of
+from dvw_assets.advice import Budget, advisers_of
+from dvw_assets.advice.calibration import supports
+from dvw_assets.advice.replay import Orders, replay, shared_part
+from dvw_assets.advice.scores import ERROR_GOAL, Scores
+from dvw_assets.advice.votes import Walk
+from dvw_assets.strategies import Strategy
+from dvw_tests.advice.made_up import CAPS, chains_of, graded_of, study_of, uncut
+from dvw_tests.advice.players import by_the_manual, obeying
 
-
-def stored_chains(graded, cap):
-    """For each problem, the rows of each chain that has the cap."""
-    return [
-        [rows.to_dicts() for rows in problem.partition_by("sample", "told_cap") if cap in rows["cap"]]
-        for problem in graded.partition_by("problem_id")
-    ]
+PROBLEMS = 12
+# Forcing takes up to 3 tokens, which is under 2% of the last two.
+LONG_CAPS = [50, 100, 160, 200]
 
 
-def in_stored_order(chains, budget, strategies):
-    """(strategies, 3, problems): one replay of each problem."""
-    results = []
-    for allocation, group in groupby(strategies, lambda strategy: strategy.allocation):
-        stored, problems = chains.stored(allocation.cap), len(chains.levels)
-        order = np.arange(allocation.depths(chains, budget, stored).max())[:, None].repeat(problems, axis=1)
-        results += replay(chains, budget, list(group), Draws(np.arange(problems), order))
-    return np.array(results)
+def near_the_long_caps(rng, problem, sample):
+    length = rng.choice([30, 99, 130, 157, 159, 160, 197, 198, 200, 500, 500])
+    return length, rng.choice([0, 0, 1, -1]), lambda cap: rng.choice([0, 0, 1, 2, -1])
+
+
+def made(kind):
+    study = study_of(
+        LONG_CAPS if kind == "long" else CAPS,
+        6,
+        told=kind == "told",
+        taper={40: 3} if kind == "taper" else {},
+    )
+    graded = graded_of(study, PROBLEMS, near_the_long_caps) if kind == "long" else graded_of(study, PROBLEMS)
+    # Whether a finished chain with no answer was forced is all that the players are not told.
+    graded = graded.with_columns(
+        forced=pl.col("forced") | (pl.col("cluster") < 0),
+        forced_tokens=pl.col("forced_tokens") + (~pl.col("forced") & (pl.col("cluster") < 0)),
+        tokens=pl.col("tokens") + (~pl.col("forced") & (pl.col("cluster") < 0)),
+    )
+    return uncut(study, graded) if kind == "uncut" else (study, graded)
+
+
+def stored_chains(graded, strategy):
+    """By problem, the rows of each chain that reaches the strategy's cap."""
+    cap = min(cap for cap in graded["cap"].unique() if cap >= strategy.cap)
+    rows = graded.filter(pl.col("cap") <= cap, pl.col("told_cap").is_in([0, cap]))
+    found = {}
+    for row in rows.sort("problem_id", "sample", "cap").iter_rows(named=True):
+        found.setdefault(row["problem_id"], {}).setdefault(row["sample"], []).append(row)
+    return [[chain for chain in chains.values() if chain[-1]["cap"] == cap] for chains in found.values()]
+
+
+def in_stored_order(walk):
+    problems = np.arange(len(walk.counts))
+    slots = np.tile(walk.slots.reshape(len(problems), -1), 2).ravel()
+    return Orders(problems, walk.counts, 2 * walk.stored * problems, slots)
+
+
+@pytest.mark.parametrize("kind", ["plain", "long", "told", "taper", "uncut"])
+def test_replay_equals_the_live_rules_and_the_manual(kind):
+    study, graded = made(kind)
+    (adviser,) = advisers_of(study, graded)
+    top = study.caps[-1]
+    budgets = [Budget("hard", tokens) for tokens in (top // 2 + 5, top, top + 2, 2 * top + 23)]
+    tried = {
+        each
+        for budget in [*budgets, Budget("average", 1)]
+        for group in adviser.candidates(budget)
+        for each in group
+    }
+    tried |= {
+        replace(each, steady=2) for each in tried if each.lead and each.weights == "short" and each.cuts
+    }
+    tried |= {replace(each, weights="ended") for each in tried if each.side_by_side and each.chains == 3}
+    groups = {}
+    for strategy in tried:
+        groups.setdefault(shared_part(strategy), []).append(strategy)
+    assert len(tried) > 40
+    for group in groups.values():
+        walk, problems = Walk(adviser.chains, group[0]), stored_chains(graded, group[0])
+        for strategy, played in zip(group, replay(walk, group, in_stored_order(walk)), strict=True):
+            replayed = list(
+                zip(
+                    *(values.tolist() for values in (played.answer, played.tokens, played.chains)),
+                    strict=True,
+                )
+            )
+            assert replayed == [by_the_manual(strategy, chains) for chains in problems], strategy
+            live = [obeying(strategy, chains) for chains in problems]
+            assert replayed == [(int(each.answer or -1), each.tokens, each.chains) for each in live], strategy
+            assert (played.correct == (played.answer == 0)).all()
 
 
 @pytest.mark.parametrize(
-    ("budget", "design"),
-    [(25, {}), (80, {}), (173, {}), (900, {}), (150, {"taper": {30: 4, 80: 2}}), (150, {"told": True})],
+    "strategy",
+    [
+        Strategy(130, 80, 4, tuple(CAPS), 3, weights="short", mean_length=50, lead=1.5),
+        Strategy(129, 40, 3, (40,), 3, side_by_side=True),
+        Strategy(70, 80, 1, tuple(CAPS), 3, steady=2),
+    ],
 )
-def test_every_strategy_does_what_a_live_system_would(budget, design):
-    study = study_of(samples=7, **design)
-    graded = graded_of(study, 4, seed=budget).filter(
-        (pl.col("problem_id") != "p001") | (pl.col("sample") != 1)
+def test_scores_and_support_are_those_of_every_order_played_live(strategy):
+    study, graded = made("plain")
+    graded = graded.filter(pl.col("sample") < 4)
+    scores = Scores(chains_of(study, graded), 0)
+    scores.add([strategy])
+    live = [
+        [obeying(strategy, order) for order in permutations(chains)]
+        for chains in stored_chains(graded, strategy)
+    ]
+    assert scores[strategy].credit == pytest.approx(
+        [np.mean([each.answer == "0" for each in plays]) for plays in live]
     )
-    chains = chains_of(study, graded)
-    strategies = adaptive_strategies(chains, Budget(budget))[budget % 2 :: 2]
-    stored = {cap: stored_chains(graded, cap) for cap in study.caps}
-    assert len(strategies) > 20
-    for strategy, result in zip(strategies, in_stored_order(chains, Budget(budget), strategies), strict=True):
-        expected = [live.run(strategy, problem, budget) for problem in stored[strategy.allocation.cap]]
-        assert np.allclose(result[:2].T, expected), strategy
-        assert result[1:].max() <= budget
-
-
-def test_no_strategy_sees_gold():
-    study, budget = study_of(samples=6), Budget(170)
-    graded = graded_of(study, 20)
-    strategies = adaptive_strategies(chains_of(study, graded), budget)
-    worlds = [chains_of(study, graded.with_columns(correct=pl.col("cluster") == gold)) for gold in range(3)]
-    assert all(adaptive_strategies(world, budget) == strategies for world in worlds)
-    results = np.array([in_stored_order(world, budget, strategies) for world in worlds])
-    assert (results[:, :, 1:] == results[0, :, 1:]).all()
-    # Its answer is the same whichever is right, so over all golds it earns one, or nothing if it abstains.
-    assert set(results[:, :, 0].sum(axis=0).round(5).ravel()) == {0, 1}
-
-
-def test_no_strategy_sees_past_where_it_stops():
-    """Two worlds agree on each chain's first 35 tokens, and no chain gets further on this budget."""
-    study, budget = study_of(samples=6), Budget(35)
-
-    graded = graded_of(study, 20)
-    future = pl.col("tokens") - pl.col("forced_tokens") > 35
-    changes = {
-        "tokens": 36,
-        "forced_tokens": 0,
-        "forced": False,
-        "finished": True,
-        "cluster": 0,
-        "correct": True,
-    }
-    rewritten = graded.with_columns(
-        pl.when(future).then(value).otherwise(name).alias(name) for name, value in changes.items()
+    assert scores[strategy].tokens == pytest.approx(
+        [np.mean([each.tokens for each in plays]) for plays in live]
     )
-    worlds = [chains_of(study, each) for each in (graded, rewritten)]
-    strategies = adaptive_strategies(worlds[0], budget)
-    assert any(strategy.allocation.cap > 35 for strategy in strategies)
-    assert (
-        in_stored_order(worlds[0], budget, strategies) == in_stored_order(worlds[1], budget, strategies)
-    ).all()
-    fill = [Strategy(OneByOne(40))]
-    assert (
-        in_stored_order(worlds[0], Budget(60), fill) != in_stored_order(worlds[1], Budget(60), fill)
-    ).any()
+    support, _ = supports(scores, strategy)
+    assert sorted(zip(*support, strict=True)) == sorted(each.support for plays in live for each in plays)
 
 
-def test_told_chains_are_never_followed_across_caps():
-    study = study_of(told=True)
-    chains = chains_of(study, graded_of(study, 5, lambda *_: (500, 0, lambda cap: 0)))
-    assert not any(
-        getattr(each.allocation, "probes", ()) for each in adaptive_strategies(chains, Budget(400))
+def test_sampled_scores_are_as_precise_as_they_claim():
+    study, graded = made("plain")
+    strategy = Strategy(150, 80, 6, tuple(CAPS), 3, weights="ended", lead=2)
+    chains, stored = chains_of(study, graded), stored_chains(graded, strategy)
+    exact = np.mean(
+        [by_the_manual(strategy, order)[0] == 0 for each in stored for order in permutations(each)]
     )
-    # A chain that was told 40 and is stopped at 35 has no stored answer.
-    assert in_stored_order(chains, Budget(35), [Strategy(OneByOne(40))])[0, 0].max() == 0
-
-
-def test_few_chains_are_played_in_every_order():
-    study = study_of(samples=4)
-    graded = graded_of(study, 4).filter((pl.col("problem_id") != "p002") | (pl.col("sample") > 0))
-    strategy = Strategy(OneByOne(40), rules.FINISHED_FIRST, rules.lead(2))
-    means = play_blocks(chains_of(study, graded), Budget(100), [strategy], np.arange(4), 1, [0])
-    for problem, chains in enumerate(stored_chains(graded, 40)):
-        expected = np.mean([live.run(strategy, order, 100) for order in permutations(chains)], axis=0)
-        assert means[:2, 0, problem] == pytest.approx(expected)
-
-
-def test_the_replay_error_is_what_it_claims():
-    """A fixed split, replayed like any other strategy, against its exact value."""
-    study = study_of(caps=[80], samples=12)
-    candidates = Candidates(chains_of(study, graded_of(study, 30)), Budget(400), 0)
-    split = Strategy(SideBySide(80, 4))
-    exact = candidates.credit[candidates.strategies.index(split)].mean()
-    candidates.strategies[-1], candidates.credit[-1] = split, candidates.credit[0]
     misses = []
-    for candidates.seed in range(12):
-        measured = candidates.measure(np.full((1, 30), len(candidates.strategies) - 1))
-        assert 0 < measured.error < 0.001
-        misses.append((measured.credit.mean() - exact) / measured.error)
-    assert 0.4 < np.sqrt(np.mean(np.square(misses))) < 1.6
+    for seed in range(8):
+        scores = Scores(chains, seed)
+        scores.add([strategy])
+        credit, error = scores.precise(strategy)
+        assert 0 < error <= ERROR_GOAL
+        misses.append((credit.mean() - exact) / error)
+    assert np.sqrt(np.mean(np.square(misses))) < 2
 
 
-def test_adaptive_consistency_follows_the_beta_posterior():
-    for second, top in enumerate(rules.votes_needed(0.95, 60).tolist()):
-        assert beta.sf(0.5, top + 1, second + 1) >= 0.95 > beta.sf(0.5, top, second + 1)
+def test_a_problem_with_fewer_chains_uses_those_that_it_has():
+    study, graded = made("plain")
+    graded = graded.filter((pl.col("problem_id") != "p000") | (pl.col("sample") < 2))
+    strategy = Strategy(1000, 80, 6, tuple(CAPS), 3, lead=5)
+    scores = Scores(chains_of(study, graded), 0)
+    scores.add([strategy])
+    assert scores[strategy].tokens[0] == graded.filter(problem_id="p000", cap=80)["tokens"].sum()
+
+
+@pytest.mark.parametrize("tokens", range(1, 140, 3))
+def test_a_lowered_limit_holds(tokens):
+    for strategy in (
+        Strategy(300, 80, 6, tuple(CAPS), 3, lead=3, steady=2),
+        Strategy(172, 40, 4, (40,), 3, side_by_side=True),
+    ):
+        lower = strategy.within(tokens)
+        assert lower.limit == tokens
+        endless = [
+            [
+                {
+                    "cap": cap,
+                    "tokens": cap + lower.forcing_tokens,
+                    "forced_tokens": lower.forcing_tokens,
+                    "finished": False,
+                    "forced": True,
+                    "cluster": cap % 7,
+                }
+                for cap in range(1, 81)
+            ]
+        ] * 6
+        outcome = obeying(lower, endless)
+        assert outcome.tokens <= tokens
+        assert outcome.answer is not None or tokens == 1

@@ -1,0 +1,138 @@
+"""One arm's best strategies for a budget."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from dvw_assets.advice.catalogue import Budget, Catalogue
+from dvw_assets.advice.chains import ArmChains, Reals
+from dvw_assets.advice.choice import TIE, Field, Pick, standard_errors, views
+from dvw_assets.advice.meters import TimeMeter
+from dvw_assets.advice.scores import Scores
+from dvw_assets.strategies import Strategy
+
+# With fewer problems nothing can be shown to beat a fixed split, and nothing is promised.
+FEWEST_PROBLEMS = 10
+# Less luck than this is left in a fixed split's accuracy, so that it is the figure of the other tables.
+_SLIGHT_LUCK = 0.005
+# One strategy is plainer than a mix of two, which must gain this much.
+_WORTH_MIXING = 0.002
+
+Blend = dict[Strategy, float]  # each strategy's share of the questions, dearest first
+
+
+class Chosen(NamedTuple):
+    blend: Blend
+    credit: Reals  # (problems,)
+    luck: float
+    accuracy: float  # the mean credit, less the luck
+    tokens: float
+    cost: float  # in the budget's unit
+    held_out_tokens: float
+    error: float
+
+
+class Adviser:
+    """Keeps what it has replayed, so that further budgets cost little."""
+
+    def __init__(self, chains: ArmChains, unit: int, seed: int, meter: TimeMeter | None = None) -> None:
+        self.chains, self.scores = chains, Scores(chains, seed, meter)
+        self.candidates = cache(self._candidates)
+        self._catalogue = Catalogue(chains, unit, meter)
+        self._views = views(chains.levels, self.scores.seed)
+        self._is_hopeless = cache(self._vote_is_hopeless)
+
+    def prepare(self, budgets: Sequence[Budget]) -> None:
+        """Score the candidates of all these budgets together, which shares the work."""
+        self.scores.add(each for budget in budgets for group in self.candidates(budget) for each in group)
+
+    def affords(self, budget: Budget) -> bool:
+        splits, _ = self.candidates(budget)
+        return bool(splits) and (budget.limit != "average" or self.least_budget(budget) <= budget.amount)
+
+    def least_budget(self, like: Budget) -> float:
+        """What the shortest chain needs, in the same unit."""
+        shortest = self._catalogue.split(1, self._catalogue.caps[0])
+        if self.scores.meter:
+            return float(
+                self.scores.meter.seconds(np.array([[shortest.limit + 1]]), np.ones((1, 1), int), False)[0]
+            )
+        self.scores.add([shortest])
+        if like.limit == "average":
+            return float(self.scores[shortest].tokens.mean())
+        return max(shortest.cap, shortest.forcing_tokens + 1)
+
+    def choose(self, budget: Budget, tolerance: float | None = None) -> dict[str, Chosen]:
+        """The best fixed split (`baseline`) and the advice (`best`); with a tolerance, cheaper goals too."""
+        self.prepare([budget])
+        splits, others = self.candidates(budget)
+        strategies = [*splits, *others]
+        credit, tokens, cost = (
+            np.array(each) for each in zip(*map(self.scores.__getitem__, strategies), strict=True)
+        )
+        field = Field(credit @ self._views, cost.mean(axis=1))
+        mean_cost = budget.amount if budget.limit == "average" else np.inf
+
+        def judge(pick: Pick, *judged: Chosen) -> Chosen:
+            share, blend = float(pick.share[0]), {strategies[pick.dear[0]]: 1.0}
+            if share:
+                blend = {strategies[pick.dear[0]]: 1 - share, strategies[pick.cheap[0]]: share}
+            if same := [each for each in judged if each.blend == blend]:
+                return same[0]
+            credits, errors = zip(*map(self.scores.precise, blend), strict=True)
+            precise, luck = np.average(credits, 0, list(blend.values())), field.luck(pick)
+            slight = luck < _SLIGHT_LUCK and blend.keys() <= set(splits)
+            accuracy = float(np.clip(precise.mean() - luck * (not slight), 0, 1))
+            spent, paid = pick.of(tokens.mean(axis=1)), min(float(pick.of(field.cost)[0]), mean_cost)
+            own = float(spent[0]) if self.scores.meter else paid
+            return Chosen(blend, precise, luck, accuracy, own, paid, float(spent[1:].mean()), max(errors))
+
+        split = Field(*(values[: len(splits)] for values in field)).best(mean_cost)
+        baseline = judge(split)
+        if len(self.chains.levels) < FEWEST_PROBLEMS:
+            return {"baseline": baseline, "best": baseline}
+        cautious = field._replace(accuracy=field.accuracy - self._handicaps(strategies, credit, field.cost))
+        pick = cautious.best(mean_cost, TIE, _WORTH_MIXING)
+        best = judge(pick, baseline)
+        # Once luck is taken from both, the split may be ahead after all.
+        if best.accuracy < baseline.accuracy + (TIE if best.cost >= baseline.cost else -TIE):
+            pick, best = split, baseline
+        goals = {"baseline": baseline, "best": best}
+        if tolerance is not None:
+            for goal, reference in (("cheapest", pick), ("matching", split)):
+                near = cautious.cheapest_above(reference.of(field.accuracy) - tolerance, reference)
+                goals[goal] = judge(near, *goals.values())
+        return goals
+
+    def _handicaps(self, strategies: list[Strategy], credit: Reals, cost: Reals) -> Reals | float:
+        """The standard vote has the longest chains and `short` weights. Other votes start a standard error
+        behind the one that costs most nearly the same, as a few problems cannot tell near equals apart."""
+        longest = max(each.cap for each in strategies)
+        is_standard = np.array([(each.cap, each.weights) == (longest, "short") for each in strategies])
+        if not len(standard := np.flatnonzero(is_standard)):
+            return 0.0
+        nearest = standard[np.abs(np.log1p(cost)[:, None] - np.log1p(cost[standard])).argmin(axis=1)]
+        other_votes = np.array([each.chains > 1 for each in strategies]) & ~is_standard
+        return standard_errors((credit - credit[nearest]) * other_votes[:, None], self._views)
+
+    def _candidates(self, budget: Budget) -> tuple[list[Strategy], list[Strategy]]:
+        """The fixed splits, and the rest."""
+        splits = self._catalogue.splits(budget)
+        others = self._catalogue.others(budget) if len(self.chains.levels) >= FEWEST_PROBLEMS else []
+        return [*filter(self._is_worth_trying, splits)], [*filter(self._is_worth_trying, others)]
+
+    def _is_worth_trying(self, strategy: Strategy) -> bool:
+        """Plain votes are slowest to score where answers scatter, and that is where they cannot win."""
+        plain_vote = strategy.chains > 1 and strategy.weights == "equal" and strategy.cuts
+        return bool(self.scores.meter) or not (plain_vote and self._is_hopeless(strategy.cap))
+
+    def _vote_is_hopeless(self, cap: int) -> bool:
+        """Whether no plain vote at this cap can match one chain that is at most twice as long."""
+        singles = [self._catalogue.split(1, each) for each in self.chains.caps if cap <= each <= 2 * cap]
+        singles = [each for each in singles if each.limit <= 2 * singles[0].limit]
+        self.scores.add(singles)
+        return bool(
+            self.scores.vote_ceiling(singles[0]) < max(self.scores[each].credit.mean() for each in singles)
+        )
