@@ -1,24 +1,34 @@
 """Making a study from chains generated elsewhere: the sources' rows, in the store's files."""
 
+import shutil
+import subprocess
+import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
+from uuid import uuid4
 
 import tomlkit
 
 from dvw_assets.errors import UserError
 from dvw_assets.pipeline.catalog import require_new_name
-from dvw_assets.sources.imports.conversion import Conversion, ProblemTraces
+from dvw_assets.pipeline.combining import Combination, studies_among
+from dvw_assets.sources.imports.conversion import Conversion
+from dvw_assets.sources.imports.source import ImportOptions
+from dvw_assets.sources.notes import account_of
+from dvw_assets.sources.problems import problem_table
 from dvw_assets.store.atomic import PARTIAL_SUFFIX
 from dvw_assets.store.layout import StudyFolder
-from dvw_assets.store.trace_files import problem_key, write_trace_file
-from dvw_assets.store.traces import encode_traces
+from dvw_assets.store.ledger import NewTraces, store_traces
+from dvw_assets.store.problems import write_problems_file
+from dvw_assets.store.trace_files import problem_key
 from dvw_assets.study import Study
 
-_COMPRESSION_LEVEL = 1  # all the text arrives at once, and higher levels are much slower
-_WRITERS = 4
+_SWEEPER = "import shutil, sys; sys.stdin.read(); shutil.rmtree(sys.argv[1], ignore_errors=True)"
+_ABANDONED_SECONDS = 24 * 3600
 
 
 class ImportedStudy(NamedTuple):
@@ -26,38 +36,73 @@ class ImportedStudy(NamedTuple):
     folder: StudyFolder
     problems: int
     chains: int
+    account: str  # what was read and ignored, the first chain, and the warnings
 
 
 def import_study(
-    path: Path, name: str, data: Path, model: str | None = None, mode: str | None = None
+    paths: Sequence[Path], name: str, data: Path, options: ImportOptions | None = None
 ) -> ImportedStudy:
-    """`model` and `mode` name the chains whose source does not. A failed import leaves no study."""
+    """An import that fails or is killed leaves nothing behind."""
+    options = options or ImportOptions()
     _require_free(name, data)
-    data.mkdir(parents=True, exist_ok=True)
-    with (
-        tempfile.TemporaryDirectory(prefix=".import-", suffix=PARTIAL_SUFFIX, dir=data) as scratch,
-        tempfile.TemporaryFile(dir=scratch) as spool,
+    disk = next(folder for folder in (data, *data.absolute().parents) if folder.is_dir())
+    with tempfile.TemporaryFile(dir=disk) as spool:
+        studies = studies_among(paths, data)
+        source = Combination(studies, options) if studies else Conversion(paths, spool, options)
+        with _scratch_folder(disk) as scratch:
+            study, chains = _write(source, name, StudyFolder(scratch))
+            _require_free(name, data)
+            data.mkdir(parents=True, exist_ok=True)
+            scratch.rename(data / name)
+    assert study.imported
+    account = account_of(study.imported.notes, "The first chain", source.example(), study.imported.warnings)
+    return ImportedStudy(study, StudyFolder(data / name), len(source.problems), chains, account)
+
+
+def _write(source: Conversion | Combination, name: str, folder: StudyFolder) -> tuple[Study, int]:
+    chains = 0
+    for batch in source.traces():
+        new = [
+            NewTraces(
+                own.partition, problem_key(own.problem.problem_id, own.problem.question), None, own.rows
+            )
+            for own in batch
+        ]
+        store_traces(folder, new, bulk=True)
+        chains += sum(own.rows.height for own in batch)
+    problems = problem_table(sorted(source.problems.values(), key=lambda problem: problem.level))
+    write_problems_file(folder, problems, {})
+    if isinstance(source, Combination):
+        source.write_overrides(folder)
+    lists = {
+        "warnings": source.notes.written(serious=True),
+        "notes": source.notes.written(serious=False),
+        "problems": [[*partition, count] for partition, count in source.expected.items()],
+    }
+    imported = {key: tomlkit.item(items).multiline(True) for key, items in lists.items() if items}
+    text = tomlkit.dumps(
+        {
+            **source.design,
+            "problems": {"source": folder.problems_file.name, "levels": sorted(problems["level"].unique())},
+            "imported": {"format": source.format, **imported},
+        }
+    )
+    folder.study_file.write_text(text, encoding="utf-8")
+    return Study.model_validate({**tomlkit.parse(text).unwrap(), "name": name}), chains
+
+
+@contextmanager
+def _scratch_folder(disk: Path) -> Iterator[Path]:
+    """A second process removes it when this one ends, since a killed process can remove nothing."""
+    for old in disk.glob(f".import-*{PARTIAL_SUFFIX}"):  # after a power cut
+        if time.time() - old.stat().st_mtime > _ABANDONED_SECONDS:
+            shutil.rmtree(old, ignore_errors=True)
+    scratch = disk / f".import-{uuid4().hex}{PARTIAL_SUFFIX}"
+    with subprocess.Popen(
+        [sys.executable, "-I", "-S", "-c", _SWEEPER, scratch], stdin=subprocess.PIPE, start_new_session=True
     ):
-        conversion = Conversion(path, spool, model, mode)
-        folder = StudyFolder(Path(scratch, name))
-        with ThreadPoolExecutor(_WRITERS) as writers:
-            for batch in conversion.traces():
-                list(writers.map(partial(_store, folder), batch))
-        problems = conversion.problems()
-        problems.write_parquet(folder.problems_file)
-        fields = conversion.study_fields()
-        study = Study.model_validate({**fields, "name": name})
-        fields["imported"]["notes"] = tomlkit.item(list(fields["imported"]["notes"])).multiline(True)
-        folder.study_file.write_text(tomlkit.dumps(fields), encoding="utf-8")
-        _require_free(name, data)
-        folder.root.rename(data / name)
-    return ImportedStudy(study, StudyFolder(data / name), len(problems), conversion.chains)
-
-
-def _store(folder: StudyFolder, traces: ProblemTraces) -> None:
-    key = problem_key(traces.problem.problem_id, traces.problem.question)
-    content = encode_traces(traces.rows, compression_level=_COMPRESSION_LEVEL)
-    write_trace_file(folder.traces_of(traces.partition), key, None, content, durable=False)
+        scratch.mkdir()
+        yield scratch
 
 
 def _require_free(name: str, data: Path) -> None:

@@ -1,45 +1,94 @@
+import json
 from typing import NamedTuple
 
 import polars as pl
 import pytest
 
+from dvw_assets.pipeline.catalog import open_project
 from dvw_assets.pipeline.importing import import_study
-from dvw_assets.schemas.answers import FORCED_ANSWERS
-from dvw_assets.schemas.columns import conform
+from dvw_assets.pipeline.pipeline import Pipeline
 from dvw_assets.schemas.problems import PROBLEM_SUBSET
-from dvw_assets.store.trace_files import list_trace_files, problem_key
-from dvw_assets.store.traces import read_traces
-from dvw_assets.study import Study
-from dvw_assets.study_file import parse_study
+from dvw_assets.sources import read_problem_set
+from dvw_assets.sources.imports.source import ImportOptions
+from dvw_assets.study import Problems
+
+
+def load_problems(spec, base):
+    return read_problem_set(spec, base / "study.toml").table
+
+
+def jsonl(*rows):
+    return "".join(json.dumps(row) + "\n" for row in rows)
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
 
 
 class Stored(NamedTuple):
-    study: Study
+    """An import, as the pipeline finds it on disk."""
+
+    pipeline: Pipeline
     problems: pl.DataFrame
     cuts: pl.DataFrame
-    notes: str
+    account: str
+
+    @property
+    def study(self):
+        return self.pipeline.study
+
+    @property
+    def notes(self):
+        return "\n".join(self.study.imported.notes)
+
+    @property
+    def warnings(self):
+        return "\n".join(self.study.imported.warnings)
+
+    @property
+    def graded(self):
+        return self.pipeline.graded().sort("model", "mode", "problem_id", "sample", "cap")
 
 
 @pytest.fixture
 def imported(tmp_path_factory):
-    """Imports a source, then reads back what is on disk as the pipeline would."""
-
-    def imported(path, **names):
-        folder = import_study(path, "new", tmp_path_factory.mktemp("data"), **names).folder
-        text = folder.study_file.read_text(encoding="utf-8")
-        assert str(path.parent) not in text
-        study = parse_study(text, "new", folder.study_file)
-        problems = PROBLEM_SUBSET.validate(pl.read_parquet(folder.problems_file))
-        keys = {problem_key(*row) for row in problems.select("problem_id", "question").rows()}
-        parts = []
-        for partition in study.partitions:
-            files = list_trace_files(folder.traces_of(partition))
-            assert files.keys() <= keys
-            chains = read_traces([own[0] for own in files.values()], without=["token_ids", "surprisal"])
-            parts.append(chains.with_columns(**{name: pl.lit(v) for name, v in partition._asdict().items()}))
-        cuts = pl.concat(parts).explode("cuts").unnest("cuts")
-        conform(cuts, FORCED_ANSWERS)
-        ordered = cuts.sort("model", "mode", "problem_id", "sample", "cap")
-        return Stored(study, problems, ordered, "\n".join(study.imported.notes))
+    def imported(*paths, name="new", **options):
+        data = tmp_path_factory.mktemp("data")
+        done = import_study(paths, name, data, ImportOptions(**options))
+        assert str(paths[0].parent) not in done.folder.study_file.read_text(encoding="utf-8")
+        pipeline = Pipeline(open_project(name, data))
+        parts = [
+            pipeline.stored(partition)
+            .whole_chains()
+            .with_columns(**{k: pl.lit(v) for k, v in partition._asdict().items()})
+            for partition in pipeline.study.partitions
+        ]
+        cuts = (
+            pl.concat(parts)
+            .explode("cuts")
+            .unnest("cuts")
+            .sort("model", "mode", "problem_id", "sample", "cap")
+        )
+        problems = PROBLEM_SUBSET.validate(pl.read_parquet(done.folder.problems_file))
+        return Stored(pipeline, problems, cuts, done.account)
 
     return imported
+
+
+@pytest.fixture
+def table(tmp_path, imported):
+    """Imports a file with this content."""
+    return lambda content, name="chains.csv", **options: imported(write(tmp_path / name, content), **options)
+
+
+@pytest.fixture
+def problem_set(tmp_path):
+    """Reads a problem set with this content."""
+
+    def problem_set(content, name="set.csv", **fields):
+        write(tmp_path / name, content)
+        return read_problem_set(Problems(source=name, **fields), tmp_path / "study.toml")
+
+    return problem_set

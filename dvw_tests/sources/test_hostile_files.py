@@ -11,8 +11,9 @@ import polars as pl
 import pytest
 
 from dvw_assets.errors import UserError
-from dvw_assets.sources import load_problems, records
+from dvw_assets.sources import records
 from dvw_assets.study import Problems
+from dvw_tests.sources.conftest import load_problems
 
 ROUNDS = int(os.environ.get("DVW_FUZZ_ROUNDS", "15"))
 ODD_VALUES = [

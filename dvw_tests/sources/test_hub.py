@@ -10,8 +10,8 @@ from huggingface_hub import constants
 
 from dvw_assets.errors import UserError
 from dvw_assets.sources import hub as hub_module
-from dvw_assets.sources import load_problems
 from dvw_assets.study import Problems
+from dvw_tests.sources.conftest import load_problems
 from dvw_tests.sources.mock_hub import MockHub
 
 

@@ -10,8 +10,9 @@ import polars as pl
 import pytest
 
 from dvw_assets.errors import UserError
-from dvw_assets.sources import load_problems, local_source
+from dvw_assets.sources import local_source
 from dvw_assets.study import Problems
+from dvw_tests.sources.conftest import load_problems
 
 ROWS = [(1, "a", "Agent, licensed?", "007"), (1, "b", 'Half of "one"\nis?', "1/2"), (2, "c", "10³?", "1,000")]
 CSV = (

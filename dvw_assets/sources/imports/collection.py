@@ -1,46 +1,39 @@
 """Gathering a source's chains by arm and problem. The chains wait on disk, so text never piles up."""
 
 import pickle
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import IO, NamedTuple
 
 from dvw_assets.errors import UserError
 from dvw_assets.grading import same_answer
-from dvw_assets.sources.columns import MAX_ANSWER_CHARACTERS, well_formed
-from dvw_assets.sources.imports.source import Chain, Source
-from dvw_assets.sources.problems import MAX_QUESTION_CHARACTERS
-from dvw_assets.study import MAX_CAPS, MAX_SAMPLES, Arm
+from dvw_assets.sources.cells import well_formed
+from dvw_assets.sources.imports.source import ImportedChain, Source, SourceSettings
+from dvw_assets.sources.problem_columns import MAX_QUESTION_CHARACTERS, ProblemCells
+from dvw_assets.sources.problems import PlacedProblem
+from dvw_assets.study import MAX_CAPS, MAX_SAMPLES
 
-MAX_CHAINS = 2_000_000
-MAX_POOLS = 200_000  # each becomes a file
-MAX_ARMS = 64
+MAX_IMPORTED_CHAINS = 2_000_000
+MAX_BUNDLES = 200_000  # each becomes a file
 MAX_ID_CHARACTERS = 500
 MAX_SPOOLED_BYTES = 16_000_000_000
 _FEW_RIVALS = 3
+_NO_PROBLEM = ProblemCells()
 
 
-class PoolKey(NamedTuple):
-    arm: Arm
+class BundleKey(NamedTuple):
+    model: str | None
+    mode: str | None
+    settings: SourceSettings
     problem_id: str
 
 
 @dataclass(slots=True)
-class KnownProblem:
-    place: str
-    question: str | None
-    gold: str | None
-    level: int | None
-    marked_right: str | None = None
-
-
-@dataclass(slots=True)
-class Pool:
-    """One problem's chains in one arm."""
+class Bundle:
+    """One problem's chains that were sampled alike."""
 
     place: str
-    limit_tokens: int | None
     offsets: dict[str, int] = field(default_factory=dict)
     contents: dict[str, int] = field(default_factory=dict)
     duplicates: int = 0
@@ -50,99 +43,111 @@ class Pool:
 class Collection:
     source: Source
     spool: IO[bytes]
-    default_arm: Arm
-    problems: dict[str, KnownProblem] = field(default_factory=dict)
-    pools: dict[PoolKey, Pool] = field(default_factory=dict)
-    arms: dict[Arm, None] = field(default_factory=dict)
+    first: ImportedChain | None = None
+    problems: dict[str, PlacedProblem] = field(default_factory=dict)
+    bundles: dict[BundleKey, Bundle] = field(default_factory=dict)
     caps: set[int] = field(default_factory=set)
     chains: int = 0
     rivals: list[str] = field(default_factory=list)  # the places of duplicates that say something else
     longest_tokens: int = 0
     limit_tokens: int = 0
-    # How many chains state each optional field.
-    stating: dict[str, int] = field(default_factory=lambda: defaultdict(int))
+    stating: Counter[str] = field(default_factory=Counter)  # how many chains state each optional field
 
-    def add(self, chain: Chain) -> None:
-        arm = Arm(chain.model or self.default_arm.model, chain.mode or self.default_arm.mode)
+    def add(self, chain: ImportedChain) -> None:
         self._add_problem(chain)
-        pool = self.pools.setdefault(PoolKey(arm, chain.problem_id), Pool(chain.place, chain.limit_tokens))
-        if chain.limit_tokens != pool.limit_tokens:
-            raise UserError(
-                f"{chain.place}: the token limit is {chain.limit_tokens}, but {pool.limit_tokens} for the "
-                f"same problem at {pool.place}. Give each limit a mode, or an import, of its own."
-            )
-        sample = str(len(pool.offsets)) if chain.sample is None else chain.sample
-        if sample in pool.offsets:
-            self._drop_duplicate(chain, pool, sample)
+        self.first = self.first or chain
+        options = self.source.options
+        settings = (
+            (*chain.settings, ("cap", str(chain.limit_tokens))) if chain.limit_tokens else chain.settings
+        )
+        key = BundleKey(chain.model or options.model, chain.mode or options.mode, settings, chain.problem_id)
+        bundle = self.bundles.get(key) or self.bundles.setdefault(key, Bundle(chain.place))
+        sample = str(len(bundle.offsets)) if chain.sample is None else chain.sample
+        if sample in bundle.offsets:
+            self._drop_duplicate(chain, bundle, sample)
             return
-        pool.contents[sample] = _content_of(chain)
+        bundle.contents[sample] = _content_of(chain)
         if chain.stopped is None and chain.limit_tokens and (chain.length_tokens or 0) >= chain.limit_tokens:
             chain = chain._replace(stopped=False)
-        pool.offsets[sample] = self.spool.tell()
-        pickle.dump(chain._replace(question=None, text=chain.text and well_formed(chain.text)), self.spool)
-        self.arms[arm] = None
+        bundle.offsets[sample] = self.spool.tell()
+        pickle.dump(
+            chain._replace(problem=_NO_PROBLEM, settings=(), text=chain.text and well_formed(chain.text)),
+            self.spool,
+        )
         self.caps.update(chain.cuts or ())
         self.chains += 1
         self.longest_tokens = max(self.longest_tokens, chain.length_tokens or 0)
         self.limit_tokens = max(self.limit_tokens, chain.limit_tokens or 0)
-        for name in ("text", "length_tokens", "stopped"):
+        for name in ("text", "length_tokens", "stopped", "score"):
             self.stating[name] += getattr(chain, name) is not None
-        self._enforce_limits(chain, pool)
+        self._enforce_limits(chain, bundle)
 
     def require_telling_samples(self) -> None:
-        """A resumed run repeats a few samples. A column such as a constant `seed` repeats them all."""
+        """A resumed run repeats a few samples. Runs that were put together repeat them all."""
         if len(self.rivals) > max(self.chains // 2, _FEW_RIVALS):
             raise UserError(
                 f"{self.rivals[0]}: this and {len(self.rivals) - 1:,} more chains have the problem and "
-                "sample of a different one. Number each problem's chains apart, or remove the sample "
-                "column; import separate runs separately."
+                "sample of a different one. Import the runs apart, or pool them with --column sample="
             )
 
-    def chains_of(self, pool: Pool) -> Iterator[Chain]:
+    def chains_of(self, bundle: Bundle) -> Iterator[ImportedChain]:
         """In the order of their sample numbers, since the order of a file may be that of finishing."""
-        for sample in sorted(pool.offsets, key=lambda number: (len(number), number)):
-            self.spool.seek(pool.offsets[sample])
+        for sample in sorted(bundle.offsets, key=lambda number: (len(number), number)):
+            self.spool.seek(bundle.offsets[sample])
             yield pickle.load(self.spool)
 
-    def _drop_duplicate(self, chain: Chain, pool: Pool, sample: str) -> None:
-        self.source.count("Duplicates of an earlier chain's problem and sample, dropped", chain.place)
-        pool.duplicates += 1
-        if pool.contents[sample] != _content_of(chain):
+    def _drop_duplicate(self, chain: ImportedChain, bundle: Bundle, sample: str) -> None:
+        differs = bundle.contents[sample] != _content_of(chain)
+        what = (
+            "Chains with the problem and sample of a different one"
+            if differs
+            else "Duplicates of an earlier chain"
+        )
+        self.source.notes.count(f"{what}, dropped", chain.place, serious=differs)
+        bundle.duplicates += 1
+        if differs:
             self.rivals.append(chain.place)
-        self._enforce_limits(chain, pool)
+        self._enforce_limits(chain, bundle)
 
-    def _add_problem(self, chain: Chain) -> None:
+    def _add_problem(self, chain: ImportedChain) -> None:
+        own = chain.problem
         if not 0 < len(chain.problem_id) <= MAX_ID_CHARACTERS:
             raise UserError(f"{chain.place}: give the problem an id of 1 to {MAX_ID_CHARACTERS} characters.")
-        if len(chain.question or "") > MAX_QUESTION_CHARACTERS:
+        if len(own.question or "") > MAX_QUESTION_CHARACTERS:
             raise UserError(f"{chain.place}: shorten the question to {MAX_QUESTION_CHARACTERS:,} characters.")
-        if chain.gold is None and chain.marked_right is None and chain.answer:
-            raise UserError(f"{chain.place} has neither a gold answer nor a verdict. Add the gold answer.")
-        known = self.problems.setdefault(
-            chain.problem_id, KnownProblem(chain.place, chain.question, chain.gold, chain.level)
-        )
+        if own.gold is None and chain.source_correct is None and (chain.answer or chain.text):
+            raise UserError(
+                f"{chain.place} has neither a gold answer nor a verdict. Add one, or pass --problems FILE."
+            )
+        place, known = self.problems.get(chain.problem_id) or (chain.place, _NO_PROBLEM)
+        if own == known and chain.problem_id in self.problems:
+            return
         clash = None
-        if chain.gold and known.gold and chain.gold != known.gold and not same_answer(chain.gold, known.gold):
-            clash = f"the gold answer {chain.gold!r:.60}, but {known.gold!r:.60}"
-        elif None not in (chain.level, known.level) and chain.level != known.level:
-            clash = f"level {chain.level}, but {known.level}"
+        if (
+            own.gold
+            and known.gold
+            and own.gold.text != known.gold.text
+            and not same_answer(own.gold.text, known.gold.text)
+        ):
+            clash = f"the gold answer {own.gold.text!r:.60}, but {known.gold.text!r:.60}"
+        elif None not in (own.level, known.level) and own.level != known.level:
+            clash = f"level {own.level}, but {known.level}"
+        elif own.choices and known.choices and own.choices.texts != known.choices.texts:
+            clash = "other choices than"
         if clash:
             raise UserError(
-                f"{chain.place}: problem {chain.problem_id!r} has {clash} at {known.place}. Correct one, "
-                "or give different problems different ids."
+                f"{chain.place}: problem {chain.problem_id!r} has {clash} at {place}. Correct one, or give "
+                "different problems different ids."
             )
-        known.gold, known.question = known.gold or chain.gold, known.question or chain.question
-        known.level = chain.level if known.level is None else known.level
-        if chain.marked_right and len(chain.answer or "") <= MAX_ANSWER_CHARACTERS:
-            known.marked_right = known.marked_right or chain.answer
+        merged = (new if old is None else old for old, new in zip(known, own, strict=True))
+        self.problems[chain.problem_id] = PlacedProblem(place, ProblemCells(*merged))  # type: ignore[arg-type]
 
-    def _enforce_limits(self, chain: Chain, pool: Pool) -> None:
+    def _enforce_limits(self, chain: ImportedChain, bundle: Bundle) -> None:
         for count, limit, what in (
-            (len(pool.offsets), MAX_SAMPLES, "chains of one problem in one arm"),
-            (pool.duplicates, 4 * MAX_SAMPLES, "duplicates of one problem's samples"),
-            (self.chains + len(self.rivals), MAX_CHAINS, "chains"),
-            (len(self.pools), MAX_POOLS, "problems, counted once per arm"),
-            (len(self.arms), MAX_ARMS, "pairs of model and mode"),
+            (len(bundle.offsets), MAX_SAMPLES, "chains of one problem in one arm"),
+            (bundle.duplicates, 4 * MAX_SAMPLES, "duplicates of one problem's samples"),
+            (self.chains + len(self.rivals), MAX_IMPORTED_CHAINS, "chains"),
+            (len(self.bundles), MAX_BUNDLES, "problems, counted once per arm"),
             (len(self.caps), MAX_CAPS, "different caps"),
             (self.spool.tell(), MAX_SPOOLED_BYTES, "bytes of chains"),
         ):
@@ -150,5 +155,5 @@ class Collection:
                 raise UserError(f"{chain.place}: an import holds at most {limit:,} {what}. Import a part.")
 
 
-def _content_of(chain: Chain) -> int:
+def _content_of(chain: ImportedChain) -> int:
     return hash((chain.text, chain.answer, chain.length_tokens))

@@ -2,22 +2,34 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from string import ascii_uppercase
 from typing import Any
 
 from pydantic import BaseModel, TypeAdapter
 
-from dvw_assets.sources.columns import cell_text, read_gold
-from dvw_assets.sources.imports.harness import NOT_GENERATED, dig, mode_named_by, run_of
-from dvw_assets.sources.imports.source import Chain, Source, TokenCount, validated
+from dvw_assets.sources.cells import cell_text
+from dvw_assets.sources.golds import read_gold
+from dvw_assets.sources.imports.harness import NOT_GENERATED, mode_named_by, run_of, tell_fields
+from dvw_assets.sources.imports.source import ImportedChain, Source, TokenCount, settings_in, validated
+from dvw_assets.sources.json_rows import dig
+from dvw_assets.sources.problem_columns import ProblemCells
 from dvw_assets.sources.records import Record
 
+_FLAT_FIELDS = {"question": "example", "gold": "gold", "text": "predictions", "tokens": "cont_tokens"}
+_NESTED_FIELDS = {
+    "question": "doc.query",
+    "gold": "doc.choices",
+    "text": "model_response.text",
+    "tokens": "model_response.output_tokens",
+}
 
-class _Settings(BaseModel):
+
+class _LightevalSettings(BaseModel):
     max_new_tokens: TokenCount | None = None
     temperature: float | None = None
 
 
-class _Row(BaseModel):
+class _LightevalRow(BaseModel):
     id: str | None = None
     question: str
     golds: list[Any]
@@ -26,38 +38,38 @@ class _Row(BaseModel):
     generation_size: int | None = None
 
 
-_SETTINGS, _ROW = TypeAdapter(_Settings), TypeAdapter(_Row)
+_LIGHTEVAL_SETTINGS, _LIGHTEVAL_ROW = TypeAdapter(_LightevalSettings), TypeAdapter(_LightevalRow)
 
 
-def read_chains(path: Path, source: Source) -> Iterator[Chain]:
+def read_chains(path: Path, source: Source) -> Iterator[ImportedChain]:
     run = run_of(path, source)
     general = dig(run.results, "config_general")
     stated = dig(general, "generation_parameters") or dig(general, "model_config", "generation_parameters")
-    settings = validated(_SETTINGS, stated or {}, Record(path, "its results file", {}))
+    settings = validated(_LIGHTEVAL_SETTINGS, stated or {}, Record(path, "its results file", {}))
     # The flat schema has a row per kind of metric, each from a request of its own.
     most_chains: dict[str, int] = {}
     for record in source.records(path):
+        if not most_chains:
+            tell_fields(source, _NESTED_FIELDS if "doc" in record.fields else _FLAT_FIELDS, record.fields)
         row = _read_row(record)
         most_chains[row.question] = max(most_chains.get(row.question, 0), len(row.predictions))
     for record in source.records(path):
         row = _read_row(record)
         if not row.predictions or not all(isinstance(text, str) for text in row.predictions):
-            source.count(NOT_GENERATED, record.place)
+            source.notes.count(NOT_GENERATED, record.place)
             continue
         if len(row.predictions) < most_chains[row.question]:
-            source.count("Rows that ask a problem again for another metric, skipped", record.place)
+            source.notes.count("Rows that ask a problem again for another metric, skipped", record.place)
             continue
-        gold = read_gold(row.golds[:1], record)
-        if len(set(map(str, row.golds))) > 1:
-            source.count("Problems with several gold answers, graded by the first", record.place)
+        gold = read_gold(row.golds, record, any_of=True)
         counted = len(row.token_ids) == len(row.predictions) and all(row.token_ids)
-        problem = Chain(
+        problem = ImportedChain(
             record.place,
-            f"{run.task}/{row.id or source.id_of(row.question, gold)}",
-            gold,
+            f"{run.task}/{row.id or source.id_of(row.question, gold.text)}",
+            ProblemCells(row.question, gold),
             cell_text(dig(general, "model_name")),
             mode_named_by(settings.temperature),
-            question=row.question,
+            settings_in(stated),
             limit_tokens=settings.max_new_tokens or max(row.generation_size or 0, 0) or None,
         )
         for number, text in enumerate(row.predictions):
@@ -65,7 +77,7 @@ def read_chains(path: Path, source: Source) -> Iterator[Chain]:
             yield problem._replace(sample=f"{run.stamp} {number}", text=text, length_tokens=length)
 
 
-def _read_row(record: Record) -> _Row:
+def _read_row(record: Record) -> _LightevalRow:
     doc, response = record.fields.get("doc"), record.fields.get("model_response")
     if doc is None:
         # One request's samples are nested a level deeper than a single chain.
@@ -77,17 +89,17 @@ def _read_row(record: Record) -> _Row:
             "token_ids": ids[0] if isinstance(dig(ids, 0, 0), list) else ids or [],  # type: ignore[index]
         }
     else:
-        indices = dig(doc, "gold_index")
+        indices, choices = dig(doc, "gold_index"), dig(doc, "choices")
+        if isinstance(choices, str):  # mmlu_pro keeps its letters as "ABCD"
+            choices = list(choices) if ascii_uppercase.startswith(choices) else [choices]
         fields = {
             "id": cell_text(dig(doc, "id")),
             "question": cell_text(dig(doc, "query")),
-            "golds": [
-                dig(doc, "choices", at) for at in (indices if isinstance(indices, list) else [indices])
-            ],
+            "golds": [dig(choices, at) for at in (indices if isinstance(indices, list) else [indices])],
             "predictions": dig(response, "text") or [],
             "token_ids": dig(response, "output_tokens") or [],
             "generation_size": dig(doc, "generation_size"),
         }
-    row = validated(_ROW, fields, record)
+    row = validated(_LIGHTEVAL_ROW, fields, record)
     row.token_ids = [ids for ids in row.token_ids if isinstance(ids, list)]
     return row

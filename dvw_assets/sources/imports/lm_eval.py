@@ -6,19 +6,39 @@ from typing import Any
 
 from pydantic import BaseModel, TypeAdapter
 
-from dvw_assets.sources import columns
-from dvw_assets.sources.columns import cell_text, usual_cell
-from dvw_assets.sources.imports.harness import NOT_GENERATED, dig, mode_named_by, run_of
-from dvw_assets.sources.imports.source import Chain, Source, TokenCount, validated
+from dvw_assets.sources.cells import cell_text, read_verdict
+from dvw_assets.sources.choices import CHOICES_NAMES
+from dvw_assets.sources.columns import usual_cell
+from dvw_assets.sources.golds import read_gold
+from dvw_assets.sources.imports.harness import NOT_GENERATED, mode_named_by, problem_of, run_of, tell_fields
+from dvw_assets.sources.imports.source import ImportedChain, Source, TokenCount, settings_in, validated
+from dvw_assets.sources.json_rows import dig
+from dvw_assets.sources.problem_columns import CONTEXT_NAMES, QUESTION_NAMES
+
+_LM_EVAL_FIELDS = {
+    "id": "doc_id",
+    "question": "doc",
+    "gold": "target",
+    "text": "resps",
+    "settings": "arguments",
+    "correct": "exact_match",
+}
 
 
-class _Settings(BaseModel):
+class _LmEvalSettings(BaseModel):
     max_gen_toks: TokenCount | None = None
     max_new_tokens: TokenCount | None = None
+    max_tokens: TokenCount | None = None
+    max_completion_tokens: TokenCount | None = None
     temperature: float | None = None
+    do_sample: bool | None = None
+
+    @property
+    def limit(self) -> int | None:
+        return self.max_gen_toks or self.max_new_tokens or self.max_tokens or self.max_completion_tokens
 
 
-class _Line(BaseModel):
+class _LmEvalLine(BaseModel):
     doc_id: int
     doc: dict[str, Any] = {}
     target: Any
@@ -26,37 +46,53 @@ class _Line(BaseModel):
     filter: str | None = None
 
 
-_SETTINGS, _LINE = TypeAdapter(_Settings), TypeAdapter(_Line)
+_LM_EVAL_SETTINGS, _LM_EVAL_LINE = TypeAdapter(_LmEvalSettings), TypeAdapter(_LmEvalLine)
 
 
-def read_chains(path: Path, source: Source) -> Iterator[Chain]:
+def read_chains(path: Path, source: Source) -> Iterator[ImportedChain]:
     run = run_of(path, source)
     # Each model has a folder of its own, with `__` for the slashes in its name.
     folder = path.parent.name.replace("__", "/") if path.parent != source.root else None
     model = cell_text(dig(run.results, "model_name")) or folder
+    prompting = {
+        "shots": dig(run.results, "n-shot", run.task),
+        "system": dig(run.results, "system_instruction"),
+        "template": dig(run.results, "chat_template_sha"),
+    }
     first_filter: dict[int, str | None] = {}
     for record in source.records(path):
-        line = validated(_LINE, record.fields, record)
+        line = validated(_LM_EVAL_LINE, record.fields, record)
         texts = dig(line.resps, 0)
         if not texts or not all(isinstance(text, str) for text in texts):
-            source.count(NOT_GENERATED, record.place)
+            source.notes.count(NOT_GENERATED, record.place)
             continue
+        if not first_filter:
+            tell_fields(source, _LM_EVAL_FIELDS, record.fields)
         if first_filter.setdefault(line.doc_id, line.filter) != line.filter:
-            source.count("Lines that repeat a problem's chains for another filter, skipped", record.place)
+            source.notes.count(
+                "Lines that repeat a problem's chains for another filter, skipped", record.place
+            )
             continue
         arguments = record.fields.get("arguments")
         prompt = dig(arguments, "gen_args_0", "arg_0") or dig(arguments, 0, 0)
         stated = dig(arguments, "gen_args_0", "arg_1") or dig(arguments, 0, 1)
-        settings = validated(_SETTINGS, stated or {}, record)
-        problem = Chain(
+        settings = validated(_LM_EVAL_SETTINGS, stated or {}, record)
+        temperature = 0 if settings.do_sample is False else settings.temperature
+        question, context = (
+            cell_text(usual_cell(line.doc, names)) for names in (QUESTION_NAMES, CONTEXT_NAMES)
+        )
+        if question and context and context not in question:
+            question = f"{context}\n\n{question}"
+        gold = read_gold(line.target, record, any_of=True)
+        problem = ImportedChain(
             record.place,
             f"{run.task}/{line.doc_id}",
-            columns.read_gold(line.target, record),
+            problem_of(question or cell_text(prompt), gold, usual_cell(line.doc, CHOICES_NAMES), line.doc),
             model,
-            mode_named_by(settings.temperature),
-            question=usual_cell(line.doc, columns.QUESTION_NAMES) or cell_text(prompt),
-            level=columns.read_level(usual_cell(line.doc, columns.LEVEL_NAMES)),
-            limit_tokens=settings.max_gen_toks or settings.max_new_tokens,
+            mode_named_by(temperature),
+            settings_in(None if temperature == 0 else stated, **prompting),
+            source_correct=read_verdict(record.fields.get("exact_match")) if len(texts) == 1 else None,
+            limit_tokens=settings.limit,
         )
         for number, text in enumerate(texts):
             yield problem._replace(sample=f"{run.stamp} {number}", text=text)

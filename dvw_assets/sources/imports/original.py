@@ -5,13 +5,27 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, TypeAdapter
 
-from dvw_assets.sources.columns import read_gold, read_level
-from dvw_assets.sources.imports.source import Chain, Source, SourceCut, TokenCount, has_stopped, validated
+from dvw_assets.sources.cells import cell_text, read_level
+from dvw_assets.sources.golds import read_gold
+from dvw_assets.sources.imports.harness import tell_fields
+from dvw_assets.sources.imports.source import (
+    ImportedChain,
+    Source,
+    SourceCut,
+    TokenCount,
+    has_stopped,
+    validated,
+)
+from dvw_assets.sources.problem_columns import ProblemCells
 from dvw_assets.study import MAX_CAP, MAX_CAPS
 
 _LEVEL_IN_NAME = re.compile(r"level\d+")
+_ORIGINAL_FIELDS = {
+    **{"id": "unique_id", "question": "problem", "tokens": "full_tokens", "cuts": "by_L"},
+    **{name: name for name in ("gold", "level", "subject", "sample", "text", "finish_reason", "score")},
+}
 Cap = Annotated[int, Field(ge=1, le=MAX_CAP)]
 
 
@@ -24,6 +38,8 @@ class _Line(BaseModel):
     by_L: Annotated[dict[Cap, SourceCut], Field(min_length=1, max_length=MAX_CAPS)]
     level: str | None = None
     problem: str | None = None
+    subject: str | None = None
+    score: FiniteFloat | None = None
     full_tokens: TokenCount | None = None
     finish_reason: str | None = None
     text: str | None = None
@@ -32,19 +48,26 @@ class _Line(BaseModel):
 _LINE = TypeAdapter(_Line)
 
 
-def read_chains(path: Path, source: Source) -> Iterator[Chain]:
+def read_chains(path: Path, source: Source) -> Iterator[ImportedChain]:
     model, mode = _arm_in_path(path, source)
     named_level = "".join(_LEVEL_IN_NAME.findall(path.name)[:1])
-    for record in source.records(path):
+    for number, record in enumerate(source.records(path)):
+        if number == 0:
+            tell_fields(source, _ORIGINAL_FIELDS, record.fields)
         line = validated(_LINE, record.fields, record)
-        yield Chain(
+        yield ImportedChain(
             record.place,
             line.unique_id,
-            read_gold(line.gold, record),
+            ProblemCells(
+                line.problem,
+                read_gold(line.gold, record),
+                None,
+                read_level(line.level or named_level),
+                cell_text(line.subject),
+            ),
             model,
             mode,
-            question=line.problem,
-            level=read_level(line.level or named_level),
+            score=line.score,
             sample=str(line.sample),
             text=line.text,
             length_tokens=line.full_tokens,

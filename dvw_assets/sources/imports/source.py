@@ -1,7 +1,6 @@
 """What every format's reader is given, and what it yields."""
 
-from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, NotRequired, TypeVar
@@ -9,16 +8,50 @@ from typing import Annotated, Any, NamedTuple, NotRequired, TypeVar
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
 
-from dvw_assets.errors import UserError
-from dvw_assets.sources.records import Record, column_key, read_records
+from dvw_assets.sources.cells import cell_text, read_number
+from dvw_assets.sources.notes import Notes
+from dvw_assets.sources.problem_columns import ProblemCells
+from dvw_assets.sources.records import Record, UserFile, column_key
+from dvw_assets.sources.tables import read_records
 from dvw_assets.study import MAX_CAP
 
 T = TypeVar("T")
 TokenCount = Annotated[int, Field(ge=0, le=MAX_CAP)]
+SourceSettings = tuple[tuple[str, str], ...]
+THINKING_START, THINKING_END = "<think>", "</think>"
+# What changes the chains that a model writes. Chains of one problem that differ in one are different arms.
+SETTING_NAMES = (
+    *(
+        "temperature",
+        "top_p",
+        "top_k",
+        "min_p",
+        "repetition_penalty",
+        "presence_penalty",
+        "frequency_penalty",
+    ),
+    *("num_beams", "reasoning_effort", "reasoning_tokens", "thinking_budget", "enable_thinking"),
+)
 _FINISH_REASONS = {
-    **dict.fromkeys(["stop", "eos", "eostoken", "endturn", "stopsequence", "true", "yes", "1"], True),
-    **dict.fromkeys(["length", "maxtokens", "maxlength", "limit", "false", "no", "0"], False),
+    **dict.fromkeys(
+        ["stop", "eos", "eostoken", "endturn", "stopsequence", "completed", "true", "yes", "1"], True
+    ),
+    **dict.fromkeys(["length", "maxtokens", "maxlength", "maxoutputtokens", "modellength", "limit"], False),
+    **dict.fromkeys(["false", "no", "0"], False),
 }
+
+
+@dataclass(frozen=True)
+class ImportOptions:
+    """The options of `dvw import`."""
+
+    model: str | None = None
+    mode: str | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    problems: Path | None = None
+    tokenizer: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
 
 
 @with_config(ConfigDict(coerce_numbers_to_str=True))
@@ -32,60 +65,51 @@ class SourceCut(TypedDict):
     forced_text: NotRequired[str | None]
 
 
-class Chain(NamedTuple):
+class ImportedChain(NamedTuple):
     """None means that the source does not say."""
 
     place: str
     problem_id: str
-    gold: str | None
+    problem: ProblemCells
     model: str | None = None
     mode: str | None = None
-    question: str | None = None
-    level: int | None = None
+    settings: SourceSettings = ()
     sample: str | None = None  # tells a problem's chains apart, so that duplicates can be found
     text: str | None = None
     answer: str | None = None
-    marked_right: bool | None = None
+    source_correct: bool | None = None
+    score: float | None = None
     length_tokens: int | None = None
     limit_tokens: int | None = None
     stopped: bool | None = None
     cuts: dict[int, SourceCut] | None = None
 
 
-@dataclass
 class Source:
     """The files of one import, and the notes that the report will show about them."""
 
-    root: Path
-    files: list[Path] = field(default_factory=list)
-    _remarks: dict[str, None] = field(default_factory=dict)
-    _counts: Counter[str] = field(default_factory=Counter)
-    _first_places: dict[str, str] = field(default_factory=dict)
-    _ids: dict[tuple[str, str | None], str] = field(default_factory=dict)
+    def __init__(self, root: Path, options: ImportOptions) -> None:
+        self.root, self.options = root, options
+        self.files: list[Path] = []
+        self.notes = Notes(root)
+        self._ids: dict[tuple[str, str | None], str] = {}
+        self._gold_of_id: dict[str, str | None] = {}
+
+    def file(self, path: Path, known: Collection[str] = ()) -> UserFile:
+        encoding, sheet = self.options.encoding, self.options.sheet
+        return UserFile(path, self.notes, known, encoding, sheet, may_be_torn=True, option="--{} {}".format)
 
     def records(self, path: Path, known: Collection[str] = ()) -> Iterator[Record]:
-        return read_records(path, known, lambda: self.count("Torn last lines, dropped", str(path)))
+        return read_records(self.file(path, known))
 
     def id_of(self, question: str, gold: str | None, given: str = "") -> str:
         """The id that this problem first came with, or else its number."""
-        return self._ids.setdefault((question, gold), given or str(len(self._ids) + 1))
-
-    def remark(self, sentence: str) -> None:
-        self._remarks[sentence] = None
-
-    def count(self, what: str, place: str) -> None:
-        self._counts[what] += 1
-        self._first_places.setdefault(what, place)
-
-    @property
-    def notes(self) -> list[str]:
-        # A study gets published, so its notes do not say where on this disk the source was.
-        root = str(self.root / "_")[:-1]
-        counted = (
-            f"{what}: {count:,} (first: {self._first_places[what].removeprefix(root)})."
-            for what, count in self._counts.items()
-        )
-        return [*self._remarks, *counted]
+        if (question, gold) not in self._ids:
+            number = str(len(self._ids) + 1)
+            # Data sets that were put together each count from the start.
+            taken = self._gold_of_id.setdefault(given, gold) != gold
+            self._ids[question, gold] = f"{given}-{number}" if given and taken else given or number
+        return self._ids[question, gold]
 
 
 def validated(adapter: TypeAdapter[T], fields: Any, record: Record) -> T:
@@ -95,8 +119,25 @@ def validated(adapter: TypeAdapter[T], fields: Any, record: Record) -> T:
         fault = error.errors()[0]
         found = "" if fault["type"] == "missing" else f" (found {fault['input']!r:.60})"
         name = ".".join(map(str, fault["loc"]))
-        raise UserError(f"{record.place}: {name:.80}: {fault['msg']}{found}. Correct it.") from error
+        raise record.fault(f"{name:.80}: {fault['msg']}{found}. Correct it") from error
 
 
-def has_stopped(finish_reason: str | None) -> bool | None:
-    return _FINISH_REASONS.get(column_key(finish_reason or ""))
+def has_stopped(finish_reason: Any) -> bool | None:
+    return _FINISH_REASONS.get(column_key(cell_text(finish_reason) or ""))
+
+
+def settings_in(stated: Any, **more: Any) -> SourceSettings:
+    """Numbers get one spelling, so that 0.70 is 0.7."""
+    usual = {name: stated.get(name) for name in SETTING_NAMES} if isinstance(stated, dict) else {}
+    return tuple(
+        (name, str(value).strip() if (number := read_number(value)) is None else f"{number:.12g}")
+        for name, value in (usual | more).items()
+        if value not in (None, "", {})
+    )
+
+
+def with_thinking(thinking: str | None, reply: str | None) -> str | None:
+    """One text, from a source that keeps the two apart."""
+    if not thinking or thinking[:200] in (reply or ""):
+        return reply
+    return f"{THINKING_START}{thinking}{THINKING_END}{reply}" if reply else THINKING_START + thinking

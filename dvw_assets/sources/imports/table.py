@@ -1,128 +1,250 @@
-"""A plain table with one row per chain."""
+"""A table with a row for each chain, or with a row for each problem that lists its chains."""
 
 import re
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import BaseModel, BeforeValidator, TypeAdapter
+from dvw_assets.sources.cells import (
+    MISSING_MARK,
+    cell_text,
+    is_blank,
+    is_prose,
+    last_number,
+    read_number,
+    read_verdict,
+    spoken_text,
+    unpacked,
+)
+from dvw_assets.sources.columns import IGNORE, Cells, Column, Roles, cells_of, column_option, keys_of
+from dvw_assets.sources.golds import MANGLED_BY_SPREADSHEET
+from dvw_assets.sources.imports.chain_names import KNOWN_CHAIN_KEYS, PER_CHAIN_NAMES
+from dvw_assets.sources.imports.chain_roles import ChainColumns, find_chain_columns
+from dvw_assets.sources.imports.chain_values import listed_chains
+from dvw_assets.sources.imports.source import (
+    SETTING_NAMES,
+    ImportedChain,
+    Source,
+    has_stopped,
+    settings_in,
+    with_thinking,
+)
+from dvw_assets.sources.notes import quoted
+from dvw_assets.sources.records import Record, column_key
+from dvw_assets.study import MAX_CAP
 
-from dvw_assets.sources import columns
-from dvw_assets.sources.columns import by_key, cell_text
-from dvw_assets.sources.imports.source import Chain, Source, TokenCount, has_stopped, validated
-from dvw_assets.sources.records import Record, column_key, read_columns, read_records
-
-USUAL_NAMES = {
-    "id": columns.ID_NAMES,
-    "question": columns.QUESTION_NAMES,
-    "gold": (*columns.GOLD_NAMES, "target", "reference", "label", "expected", "true_answer"),
-    "text": ("text", "generation", "completion", "response", "output", "generated_text", "model_output"),
-    "answer": (
-        *("predicted_answer", "extracted_answer", "model_answer", "prediction", "predicted", "pred"),
-        *("final_answer", "answer"),
-    ),
-    "correct": ("symbolic_correct", "is_correct", "correct"),
-    "model": ("model", "model_name", "model_id"),
-    "mode": ("mode",),
-    "level": columns.LEVEL_NAMES,
-    "sample": ("sample", "sample_id", "sample_idx", "sample_index", "chain", "chain_id", "seed"),
-    "tokens": (
-        *("num_generated_tokens", "completion_tokens", "output_tokens", "generated_tokens"),
-        *("length_tokens", "full_tokens", "num_tokens", "n_tokens", "token_count", "tokens"),
-    ),
-    "cap": ("cap", "max_tokens", "max_new_tokens"),
-    "finish_reason": ("finish_reason", "stop_reason", "finished", "stopped"),
-}
-KNOWN_KEYS = columns.keys_of(*USUAL_NAMES.values())
-_MAYBE_ROW_IDS = ("id", "uid", "idx")
+_MOST_GROUPS = 16
 # Left as text, these would outvote real answers.
-_MISSING_MARKS = {"None", "null", "NULL", "nan", "NaN", "NA", "<NA>", "N/A", "#N/A", "[invalid]"}
+_NO_ANSWER_MARKS = {"None", "NA", "[invalid]"}
 _GROUPED_DIGITS = re.compile(r"\d{1,3}(?:[,.' \xa0\u202f]\d{3})+")
+# Columns such as `response 1`, `response 2` are one list.
+_NUMBERED = re.compile(
+    r"(response|completion|generation|output|reply|pred|prediction|predictedanswer|modelanswer|score|reward"
+    r"|tokens|correct|sample|attempt|chain)(\d+)"
+)
 
 
-def _ungrouped(text: str | None) -> str | None:
-    """A count is whole, so the mark in 1,024 or 1.024 can only group its digits."""
-    return re.sub(r"\D", "", text) if text and _GROUPED_DIGITS.fullmatch(text) else text
+def known_keys(named: Mapping[str, str]) -> set[str]:
+    return KNOWN_CHAIN_KEYS | keys_of(*(re.split("[{}]", name) for name in named.values()))
 
 
-class _TypedCells(BaseModel):
-    tokens: Annotated[TokenCount | None, BeforeValidator(_ungrouped)]
-    cap: Annotated[TokenCount | None, BeforeValidator(_ungrouped)]
-    correct: bool | None
+def read_chains(path: Path, source: Source) -> Iterator[ImportedChain]:
+    named = source.options.columns
 
+    def records() -> Iterator[Record]:
+        return (
+            record._replace(fields=gathered(record.fields))
+            for record in source.records(path, known_keys(named))
+        )
 
-_TYPED_CELLS = TypeAdapter(_TypedCells)
-
-
-def find_roles(record: Record) -> dict[str, str]:
-    """The column key of each role that the table fills."""
-    roles = {role: key for role, names in USUAL_NAMES.items() if (key := columns.find_column(record, names))}
-    # With no other gold, `answer` beside the model's output is the data set's own column.
-    has_output = "text" in roles or roles.get("answer") != "answer"
-    if "gold" not in roles and has_output and columns.find_column(record, ["answer"]):
-        roles["gold"] = "answer"
-        if roles["answer"] == "answer":
-            del roles["answer"]
-    return roles
-
-
-def read_chains(path: Path, source: Source) -> Iterator[Chain]:
-    if (first := read_columns(path, KNOWN_KEYS)) is None:
+    roles = Roles(records(), named, column_option)
+    if not roles.height:
         return
-    roles = find_roles(first)
-    if _answer_copies_gold(path, roles):
-        del roles["answer"]
-    for needed in (("id", "question"), ("text", "answer"), ("gold", "correct")):
-        if not roles.keys() & needed:
-            names = " or ".join(repr(USUAL_NAMES[role][0]) for role in needed)
-            raise columns.missing_column(first, names, "Add one, or rename the column that holds it.")
-    spelt = {column_key(name): name for name in first.fields}
-    source.remark(f"Columns read: {', '.join(f'{role} from `{spelt[key]}`' for role, key in roles.items())}.")
-    for record in source.records(path, KNOWN_KEYS):
-        row = read_row(record, roles)
-        # A bare `id` may number the rows, so the question decides which rows are one problem.
-        if row.question and roles.get("id", "id") in _MAYBE_ROW_IDS:
-            row = row._replace(problem_id=source.id_of(row.question, row.gold, row.problem_id))
-        yield row
+    found = find_chain_columns(roles, source.notes, golds_elsewhere=source.options.problems is not None)
+    roles.tell(source.notes)
+    keys = {role: columns[0].key for role, columns in roles.chosen.items()}
+    groups = _Groups(roles.free)
+    for record in records():
+        row = cells_of(record.fields)
+        cells = {role: row.get(key) for role, key in keys.items()}
+        problem = _problem_chain(record, cells, found, row, source)
+        groups.add(problem, row)
+        if not found.lists:
+            yield _chain(problem, cells, record, source)
+            continue
+        for position, own in enumerate(_each_chain(record, cells), 1):
+            sample = f"{problem.sample} {position:04}" if problem.sample else None
+            yield _chain(
+                problem._replace(place=f"{record.place}, chain {position}", sample=sample),
+                own,
+                record,
+                source,
+            )
+    groups.require_none(roles)
 
 
-def _answer_copies_gold(path: Path, roles: dict[str, str]) -> bool:
-    """Whether `answer` came with the data set, in which case taking it would mark every chain right."""
-    if roles.get("answer") not in ("answer", "finalanswer") or not {"text", "gold"} <= roles.keys():
-        return False
-    rows = (read_row(record, roles) for record in read_records(path, KNOWN_KEYS, on_torn=lambda: None))
-    return all(row.answer and columns.end_of_solution(row.answer) == row.gold for row in rows)
+def gathered(fields: dict[str, Any]) -> dict[str, Any]:
+    if not (lists := _numbered_columns(tuple(fields))):
+        return fields
+    rest = {
+        name: value for name, value in fields.items() if not any(name in names for names in lists.values())
+    }
+    return rest | {plural: [fields[name] for name in names] for plural, names in lists.items()}
 
 
-def read_row(record: Record, roles: dict[str, str]) -> Chain:
-    fields = by_key(record.fields)
-    raw: dict[str, Any] = {role: fields.get(roles.get(role, "")) for role in USUAL_NAMES}
-    cells = {role: cell_text(value) for role, value in raw.items()}
-    for role in ("text", "answer"):
-        if isinstance(raw[role], list | dict) and raw[role] and cells[role] is None:
-            raise columns.bad_cell(record, f"the {role} is not a single text. Give each chain its own row")
+@lru_cache(maxsize=64)
+def _numbered_columns(names: tuple[str, ...]) -> dict[str, list[str]]:
+    numbered: dict[str, list[tuple[int, str]]] = defaultdict(list)
+    for name in names:
+        if (match := _NUMBERED.fullmatch(column_key(name))) and "@" not in name:
+            numbered[match[1]].append((int(match[2][:9]), name))
+    lists = {}
+    for stem, own in numbered.items():
+        columns = [name for name in names if column_key(name) == stem] + [name for _, name in sorted(own)]
+        if len(columns) > 1:
+            lists["samples" if stem in ("sample", "attempt", "chain") else stem] = columns
+    return lists
+
+
+def _problem_chain(
+    record: Record, cells: dict[str, Any], found: ChainColumns, row: Cells, source: Source
+) -> ImportedChain:
+    """All that a row's chains have in common."""
     for role in ("model", "mode", "sample"):
-        if role in roles and cells[role] is None:
-            raise columns.bad_cell(record, f"the {role} is empty. Fill it in")
-    gold = columns.read_gold(raw["gold"], record) if "gold" in roles else None
-    if cells["answer"] in _MISSING_MARKS and cells["answer"] != gold:
-        cells["answer"] = None
-    if cells["text"] is None and "\n" in (cells["answer"] or ""):
-        cells["text"], cells["answer"] = cells["answer"], None  # a `prediction` that is the whole reply
-    typed = validated(_TYPED_CELLS, cells, record)
-    return Chain(
+        if role in cells and cell_text(cells[role]) is None:
+            raise record.fault(f"the {role} is empty. Fill it in")
+    problem = found.problem.read(record, row, needs_gold=source.options.problems is None)
+    problem_id = cell_text(cells.get("id")) or ""
+    if problem.question and (found.ids_may_number_rows or not problem_id):
+        asked = problem.choices.after(problem.question) if problem.choices else problem.question
+        problem_id = source.id_of(asked, problem.gold and problem.gold.text, problem_id)
+    return ImportedChain(
         record.place,
-        cells["id"] or "",
-        gold,
-        cells["model"],
-        cells["mode"],
-        question=cells["question"],
-        level=columns.read_level(raw["level"]),
-        sample=cells["sample"],
-        text=cells["text"],
-        answer=cells["answer"],
-        marked_right=typed.correct,
-        length_tokens=typed.tokens,
-        limit_tokens=typed.cap or None,
-        stopped=has_stopped(cells["finish_reason"]),
+        problem_id,
+        problem,
+        cell_text(cells.get("model")),
+        cell_text(cells.get("mode")),
+        settings_in({name: cells[name] for name in SETTING_NAMES if name in cells}),
+        cell_text(cells.get("sample")),
+        limit_tokens=read_count(cells.get("cap"), "cap", record) or None,
     )
+
+
+def _each_chain(record: Record, cells: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    lists = {
+        role: listed_chains(cells[role]) or [cells[role]]
+        for role in PER_CHAIN_NAMES
+        if not _is_absent(cells.get(role))
+    }
+    if len({len(own) for own in lists.values()}) > 1:
+        lengths = ", ".join(f"{len(own)} for {role}" for role, own in lists.items())
+        raise record.fault(
+            f"the lists differ in length ({lengths}). Mend the row, or do without one list, "
+            "as in --column score="
+        )
+    if not lists:
+        raise record.fault("the row has no chains. Fill it in, or remove it")
+    return (dict(zip(lists, values, strict=True)) for values in zip(*lists.values(), strict=True))
+
+
+def _is_absent(cell: Any) -> bool:
+    """A list of blanks is so many chains that said nothing."""
+    return unpacked(cell) == [] or (not isinstance(cell, list) and is_blank(cell))
+
+
+def _chain(problem: ImportedChain, cells: dict[str, Any], record: Record, source: Source) -> ImportedChain:
+    text, thinking, answer = (
+        spoken_text(cells.get(role), "assistant") for role in ("text", "thinking", "answer")
+    )
+    for role, read in (("text", text), ("answer", answer)):
+        if read is None and not is_blank(cells.get(role)) and listed_chains(cells[role]) is not None:
+            raise record.fault(f"the {role} is not a single text. Give each chain its own row")
+    gold = problem.problem.gold
+    if (
+        answer
+        and (MISSING_MARK.fullmatch(answer) or answer in _NO_ANSWER_MARKS)
+        and not (gold and gold.text == answer)
+    ):
+        answer = None
+    if answer and text is None and ("\n" in answer or "\\boxed" in answer or is_prose(answer)):
+        text, answer = answer, None  # a `prediction` that is the whole reply
+    if answer and record.separator is not None and MANGLED_BY_SPREADSHEET.fullmatch(answer) and text is None:
+        raise record.fault(
+            f"the answer {answer} is what a spreadsheet makes of a fraction or a long number. "
+            "Import the file as it was before a spreadsheet saved it"
+        )
+    if text and "\x08oxed" in text:
+        source.notes.count(
+            "Chains with a control character in place of the backslash of \\boxed",
+            problem.place,
+            serious=True,
+        )
+    verdict, score = read_verdict(cells.get("correct")), last_number(cells.get("score"))
+    for role, read in (("correct", verdict), ("score", score)):
+        if read is None and not _is_missing(cells.get(role)):
+            raise record.fault(f"{role} cannot be {cells[role]!r:.60}. Correct it")
+    return problem._replace(
+        text=with_thinking(thinking, text),
+        answer=answer,
+        source_correct=verdict,
+        score=score,
+        length_tokens=read_count(cells.get("tokens"), "tokens", record),
+        stopped=has_stopped(cells.get("finish_reason")),
+    )
+
+
+def _is_missing(cell: Any) -> bool:
+    return is_blank(cell) or bool(MISSING_MARK.fullmatch(cell_text(cell) or "")) or cell == "None"
+
+
+def read_count(cell: Any, role: str, record: Record) -> int | None:
+    if isinstance(cell := unpacked(cell), list) and len(cell) > 1:
+        return len(cell)  # the tokens themselves
+    if _is_missing(cell):
+        return None
+    text = cell_text(cell) or ""
+    # A count is whole, so the mark in 1,024 or 1.024 can only group its digits.
+    number = read_number(re.sub(r"\D", "", text) if _GROUPED_DIGITS.fullmatch(text) else text)
+    if number is None or not number.is_integer() or not 0 <= number <= MAX_CAP:
+        raise record.fault(f"{role} must be a whole number up to {MAX_CAP:,}, not {cell!r:.60}. Correct it")
+    return int(number)
+
+
+class _Groups:
+    """Finds an ignored column that splits every problem's chains in the same way, as a setting would."""
+
+    def __init__(self, ignored: list[Column]) -> None:
+        self._values: dict[Column, set[str]] = {column: set() for column in ignored if column.texts}
+        self._counts: dict[Column, dict[object, Counter[str]]] = {
+            column: defaultdict(Counter) for column in self._values
+        }
+
+    def add(self, chain: ImportedChain, row: Cells) -> None:
+        key = (chain.problem_id, chain.model, chain.mode, chain.settings, chain.limit_tokens)
+        for column in list(self._counts):
+            self._values[column].add(value := (column.text_in(row) or "")[:200])
+            self._counts[column][key][value] += 1
+            if len(self._values[column]) > _MOST_GROUPS:
+                del self._counts[column]
+
+    def require_none(self, roles: Roles) -> None:
+        for column, problems in self._counts.items():
+            values = self._values[column]
+            even = [
+                own
+                for own in problems.values()
+                if len(own) == len(values) > 1 and len(set(own.values())) == 1
+            ]
+            # Numbers that each come once count the samples, and a flag often goes both ways by chance.
+            counts_samples = all(
+                re.fullmatch(r"(?:run|seed|sample|try|s|r)?[\W_]?\d+", value) for value in values
+            ) and all(max(own.values()) == 1 for own in even)
+            if len(even) >= max(0.8 * len(problems), 2) and not counts_samples and "" not in values:
+                raise roles.fault(
+                    f"has a column {quoted([column.name])} that splits each problem's chains into the "
+                    f"same groups ({quoted(sorted(values)[:4])}). If they were sampled differently, "
+                    f"pass {column_option('mode', column.name)}; to pool them, "
+                    f"{column_option(IGNORE, column.name)}"
+                )
