@@ -14,7 +14,8 @@ def sync(
         str | None, typer.Argument(help="A study here or on the remote. By default, all of them.")
     ] = None,
     keep: Annotated[
-        Literal["local", "remote"] | None, typer.Option(help="Whose study.toml wins where edits clash.")
+        Literal["local", "remote"] | None,
+        typer.Option(help="Whose study.toml wins where it clashes with edits or chains."),
     ] = None,
     data: DataOption = DEFAULT_DATA,
 ) -> None:
@@ -22,7 +23,8 @@ def sync(
 
     Commits nothing else. Over HTTPS, put a token that may write in DVW_GIT_TOKEN.
     """
-    from dvw_assets.pipeline.catalog import open_study, register
+    from dvw_assets.pipeline.catalog import read_project, register
+    from dvw_assets.pipeline.sharing import prepare_to_share
     from dvw_assets.store.layout import StudyFolder
     from dvw_assets.sync.background import explain_failure
     from dvw_assets.sync.checkout import Checkout
@@ -37,14 +39,14 @@ def sync(
     if study in names:
         names = [study]
     elif study:
-        register(project := open_study(study, data))
+        register(project := read_project(study, data))
         names = [project.study.name]
     elif not names:
         console.print(f"There is no study in {data} or on {checkout.name} yet.")
 
     failed = False
     for name in names:
-        syncer = Syncer(checkout, name, console.print)
+        syncer = Syncer(checkout, name, console.print, prepare_to_share)
         try:
             syncer.sync(keep=keep)
         except (GitError, UserError) as error:
@@ -61,11 +63,11 @@ def sync(
 
 def _show_in_dagster(names: list[str], data: Path) -> None:
     from dvw_assets.assets.refresh import refresh_all
-    from dvw_assets.pipeline.catalog import open_study, register
+    from dvw_assets.pipeline.catalog import read_project, register
 
     try:
         for name in names:
-            register(open_study(name, data))  # keeps what is built next out of git's sight
+            register(read_project(name, data))  # keeps what is built next out of git's sight
         refresh_all(data, console.print)
     except UserError as error:
         # The exit status is about the remote alone.

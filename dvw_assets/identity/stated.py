@@ -7,7 +7,9 @@ from typing import Any
 from dvw_assets.identity.facts import Identity
 from dvw_assets.identity.files import facts_of_files
 from dvw_assets.study import Arm, Mode, Model, Study
+from dvw_assets.study.secrets import public_options
 
+PRECISIONS = ("float32", "float16", "bfloat16")
 VLLM_OVERRIDES = ("hf_overrides", "logits_processors", "model", "revision", "tokenizer", "tokenizer_revision")
 _HUB_ID = re.compile(r"\w[\w.-]*(/[\w.-]+)?")
 _COMMIT = re.compile(r"[0-9a-f]{7,40}")
@@ -31,7 +33,7 @@ def stated_identity(model: Model, mode: Mode, base: Path | None = None) -> Ident
         dtype=None if dtype == "auto" else precision_name(str(dtype)),
         quantization=str(model.vllm.get("quantization", "")),
         kv_cache_dtype=str(model.vllm.get("kv_cache_dtype", "")),
-        overrides={key: model.vllm[key] for key in VLLM_OVERRIDES if key in model.vllm},
+        overrides=public_options({key: model.vllm[key] for key in VLLM_OVERRIDES if key in model.vllm}),
         system=mode.system or "",
         **mode.model_dump(include={"template", "temperature", "top_p", "top_k"}),
         # What is left unset is worked out once, and then taken from the stored chains.
@@ -58,4 +60,4 @@ def _weights(model: Model, base: Path | None) -> dict[str, Any]:
         return {**facts, "repository": ""}
     if revision != "main":
         facts["revision" if _COMMIT.fullmatch(revision) else "branch"] = revision
-    return {**facts, "repository": model.id.lower()}
+    return {**facts, "repository": model.id}

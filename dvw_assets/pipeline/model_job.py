@@ -18,7 +18,7 @@ from dvw_assets.generation.tasks import (
 from dvw_assets.grading import Question
 from dvw_assets.pipeline.pipeline import Pipeline
 from dvw_assets.pipeline.run_identity import Origin, RunIdentity, as_stored, written_on
-from dvw_assets.pipeline.stored_study import StoredStudy
+from dvw_assets.store.approval import require_approval
 from dvw_assets.store.layout import digest
 from dvw_assets.store.ledger import examine
 from dvw_assets.store.trace_files import TraceFile, list_trace_files, problem_key
@@ -38,7 +38,8 @@ class ModelJob:
             problem: Question(text, tuple(options or ())) for problem, text, options in problems
         }
         arms = {partition.arm for partition, _ in missing}
-        stored = StoredStudy(pipeline.project, pipeline.subset, print)
+        stored = pipeline.store
+        require_approval(self._folder, model)
         self.model = as_stored(model, stored, arms)
         self.checkpoint = open_checkpoint(self.model, pipeline.project.base, self.model.revision)
         self._identity = RunIdentity(pipeline.project, stored, arms, self.checkpoint)

@@ -99,12 +99,15 @@ def _renew(project: Project, stored: StoredProblems | None) -> tuple[StoredProbl
     last, source, selection = _last_reading(project), _source_digest(project), _selection(project)
     earlier = sorted({*last.earlier_rows, *last.rows.values()}) if last else []
     reading = _Reading(selection=selection, source=source, rows=_digests(table), earlier_rows=earlier)
-    stamp = {"selection": selection, "account": account, "source": source, "sources": source}
-    if not stored:
+    name = digest(Path(project.selection.source).name)
+    stamp = {"selection": selection, "account": account, "name": name, "source": source, "sources": source}
+    if not stored or not (stored.stamp.get("selection") == selection or stored.stamp.get("name") == name):
         return StoredProblems(table, stamp), reading
     corrected = set(stored.stamp.get("corrected", "").split())
     if source and source != stored.stamp.get("source"):
         table = _merged(table, stored, reading, last, corrected)
+        if per_level := project.selection.per_level:
+            table = table.filter(pl.int_range(pl.len()).over("level") < per_level)
     before, after = _digests(stored.table), _digests(table)
     corrected |= {row for problem, row in before.items() if problem in after}
     sources = {source, stored.stamp.get("source", ""), *stored.stamp.get("sources", "").split()}
@@ -128,15 +131,14 @@ def _merged(
         return row not in corrected and (not last or theirs[problem] in now.earlier_rows)
 
     kept = {each for each, row in now.rows.items() if theirs.get(each, row) != row and not is_news(each, row)}
+    if last or kept:  # else nothing shows that this source is behind
+        levels = stored.table.filter(pl.col("level").is_in(loaded["level"].implode()))["problem_id"]
+        kept |= {each for each in levels if each not in now.rows and theirs[each] not in now.earlier_rows}
     removed: set[str] = set()
-    if stored.stamp.get("selection") == now.selection:
-        if last and last.selection == now.selection:
-            kept |= theirs.keys() - now.rows.keys() - last.rows.keys()
-            # Unless the table never took in that reading, as when it lost a race to be pushed.
-            if last.source in stored.stamp.get("sources", "").split():
-                removed = (now.rows.keys() & last.rows.keys()) - theirs.keys()
-        elif kept:
-            kept |= theirs.keys() - now.rows.keys()
+    # A table that lost a race to be pushed never took in the last reading, and so removed nothing from it.
+    taken_in = last and last.source in stored.stamp.get("sources", "").split()
+    if last and taken_in and last.selection == stored.stamp.get("selection"):
+        removed = (now.rows.keys() & last.rows.keys()) - theirs.keys()
     ours = loaded.filter(~pl.col("problem_id").is_in([*kept, *removed]))
     merged = pl.concat([ours, stored.table.filter(pl.col("problem_id").is_in([*kept])).select(ours.columns)])
     places = {problem: place for place, problem in enumerate({**now.rows, **theirs})}

@@ -11,14 +11,13 @@ from dvw_assets.errors import UserError
 from dvw_assets.generation.checkpoint import Checkpoint
 from dvw_assets.generation.identify import running_identity
 from dvw_assets.identity import PROMPT_DATE, Identity
+from dvw_assets.identity.stated import PRECISIONS
 from dvw_assets.pipeline.project import Project
 from dvw_assets.pipeline.stored_study import StoredStudy
 from dvw_assets.store.trace_files import TraceFile
 from dvw_assets.store.traces import scan_traces
 from dvw_assets.study import Arm, Model
 from dvw_assets.study.secrets import without_credentials
-
-_PRECISIONS = ("float32", "float16", "bfloat16")
 
 
 class Origin(NamedTuple):
@@ -35,7 +34,7 @@ def as_stored(model: Model, stored: StoredStudy, arms: Collection[Arm]) -> Model
     commit, branch = identities[0].revision, identities[0].branch
     if commit and model.revision in (None, "main", branch):
         update["revision"] = commit
-    precisions = sorted({each.dtype for each in identities if each.dtype in _PRECISIONS})
+    precisions = sorted({each.dtype for each in identities if each.dtype in PRECISIONS})
     if len(precisions) > 1:
         raise UserError(
             f"The modes of {model.name} were sampled in {' and '.join(precisions)}, and a run loads a model "

@@ -46,13 +46,8 @@ class StoredPartition:
     def all_files(self) -> list[TraceFile]:
         return [file for files in self.files.values() for file in files]
 
-    def drop_damaged(self) -> list[TraceFile]:
-        """Forget each problem that has a damaged file, and return those files."""
-        damaged = [file for file in self.all_files if not file.is_intact()]
-        self.forget(damaged)
-        return damaged
-
     def forget(self, lost: Collection[TraceFile]) -> None:
+        """Each problem that has one of these files."""
         self.files = {
             problem: files for problem, files in self.files.items() if not any(file in lost for file in files)
         }

@@ -1,12 +1,12 @@
 """Which of a study's trace files belong together."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from dvw_assets.identity import Difference, Identity
 from dvw_assets.store.layout import arm_folders
 from dvw_assets.store.trace_files import TraceFile
-from dvw_assets.study import Arm
+from dvw_assets.study import Arm, Study
 
 
 class Census:
@@ -24,19 +24,23 @@ class Census:
     def misfits(self) -> dict[TraceFile, list[Difference]]:
         return self.against_study | self.against_chains
 
+    def misfits_in(self, study: Study) -> set[TraceFile]:
+        """Without those of arms that the study has dropped, which nothing reads."""
+        arms = set(map(arm_folders, study.arms))
+        return {file for file in self.misfits if file.arm in arms}
+
     def identity(self, arm: Arm) -> Identity:
         """All that the admitted chains show, with the weights that the model's other modes have."""
         arm = arm_folders(arm)
         return self._arms.get(arm, Identity()).completed_by(self._models.get(arm.model, Identity()))
 
     def admit(self, files: Mapping[TraceFile, Identity]) -> "Census":
-        """Earlier calls come first. Within one, the identity that has the most files does."""
-        groups: dict[tuple[Arm, int], list[TraceFile]] = {}
-        for file, identity in files.items():  # the ledger makes one object of each identity
-            groups.setdefault((file.arm, id(identity)), []).append(file)
-        sizes = Counter({key: len(group) for key, group in groups.items()})
-        for key, _ in sizes.most_common():
-            self._admit(key[0], files[groups[key][0]], groups[key])
+        """Earlier calls come first. Within one, the identity that has the most problems does."""
+        groups: dict[tuple[Arm, bool, int], list[TraceFile]] = {}
+        for file in sorted(files, key=lambda file: file.path):  # the ledger makes one object of each identity
+            groups.setdefault((file.arm, not file.parent, id(files[file])), []).append(file)
+        for group in sorted(groups.values(), key=lambda group: (bool(group[0].parent), -len(group))):
+            self._admit(group[0].arm, files[group[0]], group)
         return self
 
     def _admit(self, arm: Arm, identity: Identity, files: list[TraceFile]) -> None:
@@ -53,7 +57,7 @@ class Census:
             if arm in self._asked:
                 self._models[arm.model] = weights.completed_by(identity.of_the_model())
 
-    def explain(self) -> str:
+    def explain(self, only: Collection[TraceFile] | None = None) -> str:
         """The misfits in words: a line for each arm, and one for each difference."""
         lines: dict[tuple[Arm, tuple[str, ...]], int] = Counter()
         for misfits, theirs in (
@@ -61,7 +65,8 @@ class Census:
             (self.against_chains, "others have"),
         ):
             for file, differences in misfits.items():
-                lines[file.arm, tuple(each.describe("is stored", theirs) for each in differences)] += 1
+                if only is None or file in only:
+                    lines[file.arm, tuple(each.describe("is stored", theirs) for each in differences)] += 1
         return "\n".join(
             f"  {arm.model} {arm.mode}, {count} file{'s' * (count != 1)}:"
             + "".join(f"\n    {line}" for line in described)

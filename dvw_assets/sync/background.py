@@ -10,7 +10,7 @@ from dvw_assets.errors import UserError
 from dvw_assets.store.layout import StudyFolder
 from dvw_assets.sync.checkout import Checkout
 from dvw_assets.sync.git import TOKEN_VARIABLE, GitError
-from dvw_assets.sync.round import Syncer
+from dvw_assets.sync.round import Prepare, Syncer
 
 _FINAL_PAUSES_SECONDS = (0, 1, 2, 4)
 _REFUSALS = ("could not read Username", "Authentication failed", "error: 403")
@@ -27,14 +27,15 @@ def explain_failure(checkout: Checkout, error: Exception) -> str:
 class BackgroundSync:
     """Pulls on entry, syncs in a thread from then on, and tries a last time on exit.
 
-    Only entering can raise, with UserError, for want of a repository or remote. Every later failure goes
-    to `report`, which is called from the thread too. After exit, `unpushed` counts the files left behind.
+    Entering raises UserError for want of a repository or remote. A failure to sync goes to `report`,
+    which is called from the thread too. After exit, `unpushed` counts the files left behind.
     """
 
     def __init__(
         self,
         folder: StudyFolder,
         report: Callable[[str], None],
+        prepare: Prepare = lambda _: None,
         *,
         gap_seconds: float = 10,
         poll_seconds: float = 60,
@@ -44,6 +45,7 @@ class BackgroundSync:
         self.unpushed = 0
         self._folder = folder
         self._report = report
+        self._prepare = prepare
         self._gap_seconds = gap_seconds
         self._poll_seconds = poll_seconds
         self._final_seconds = final_seconds
@@ -55,14 +57,21 @@ class BackgroundSync:
 
     def __enter__(self) -> Self:
         self._checkout = Checkout(self._folder.root.parent)
-        self._syncer = Syncer(self._checkout, self._folder.root.name, self._report)
+        self._syncer = Syncer(self._checkout, self._folder.root.name, self._report, self._prepare)
         self._attempt(push=False)
+        self._syncer.has_separated = False  # the run has yet to read the study
         self._thread.start()
         return self
 
     def nudge(self) -> None:
+        """Says that a problem was stored. Raises UserError once the run's chains no longer fit the study."""
         self._has_stored = True
         self._wanted.set()
+        if self._syncer.has_separated:
+            raise UserError(
+                f"{self._folder.root.name} has other settings or weights on {self._checkout.name} than this "
+                "run began with. Its chains are kept in a study apart. Run the same command again."
+            )
 
     def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
         git = self._checkout.git

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -10,7 +11,7 @@ from filelock import FileLock, Timeout
 from dvw_assets.errors import UserError
 from dvw_assets.store.atomic import write_atomically
 from dvw_assets.sync.git import Git, GitError
-from dvw_assets.sync.objects import common_ancestor, find_commit
+from dvw_assets.sync.objects import common_ancestor, find_commit, read_blobs
 
 _GREETING_SECONDS = 30
 _TRANSFER_SECONDS = 1800
@@ -46,6 +47,7 @@ class Checkout:
         # The remote branch's commit when last seen; None if there is no such branch.
         self.tip = find_commit(git, self.tracking_ref)
         self._remote_heads: dict[str, str] = {}
+        self.read_blob = lru_cache(8)(lambda oid: next(read_blobs(git, [oid])))
 
     def path_of(self, file: Path) -> str:
         return file.relative_to(self.top).as_posix()

@@ -14,6 +14,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from dvw_assets.errors import UserError
+from dvw_assets.study.secrets import without_credentials
 
 TOKEN_VARIABLE = "DVW_GIT_TOKEN"
 # The shell expands the variable inside a built-in, so no command line holds its value.
@@ -37,17 +38,12 @@ _UNATTENDED = {
 }
 # These would aim git at another repository, or log its requests.
 _NOT_INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_TRACE", "GIT_CURL_VERBOSE")
-_URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]+@")
 _LOCAL_SECONDS = 300
 _POLL_SECONDS = 0.1
 
 
 class GitError(Exception):
     """Git failed or ran out of time. Trying again may help."""
-
-
-def without_credentials(text: str) -> str:
-    return _URL_CREDENTIALS.sub("", text)
 
 
 class Git:
@@ -128,9 +124,14 @@ class Git:
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:
-    # On SIGTERM git removes its lock files.
-    for request in (signal.SIGTERM, signal.SIGKILL):
-        if process.poll() is None:
-            os.killpg(process.pid, request)
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(timeout=2)
+    """With its helpers, which would hold its pipes open."""
+    if process.poll() is not None:
+        return
+    if hasattr(os, "killpg"):
+        os.killpg(process.pid, signal.SIGTERM)  # on which git removes its lock files
+    elif taskkill := shutil.which("taskkill"):
+        subprocess.run([taskkill, "/T", "/F", "/PID", str(process.pid)], capture_output=True, check=False)
+    try:
+        process.wait(timeout=2)
+    except subprocess.TimeoutExpired:
+        process.kill()

@@ -57,14 +57,16 @@ def read_blobs(git: Git, oids: Sequence[str]) -> Iterator[bytes]:
             position = end + 1
 
 
-def store_files(git: Git, paths: Sequence[str], *, as_text: bool = False) -> list[str]:
-    """The files' object ids. Only text is subject to the user's line-ending rules."""
-    if not paths:
-        return []
-    filters = "--filters" if as_text else "--no-filters"
-    return git.text(
-        "hash-object", "-w", filters, "--stdin-paths", stdin=os.fsencode("\n".join(paths))
-    ).split()
+def store_files(git: Git, paths: Sequence[str]) -> list[str]:
+    """The files' object ids."""
+    listing = os.fsencode("\n".join(paths))
+    return (
+        git.text("hash-object", "-w", "--no-filters", "--stdin-paths", stdin=listing).split() if paths else []
+    )
+
+
+def store_content(git: Git, content: bytes) -> str:
+    return git.text("hash-object", "-w", "--stdin", stdin=content)
 
 
 def update_index(git: Git, changes: Changes, env: Mapping[str, str] | None = None) -> None:

@@ -14,24 +14,23 @@ def is_study_name(name: str) -> bool:
     return name.isprintable() and not name.startswith((".", '"')) and "\\" not in name
 
 
+def changing_files(folder: StudyFolder) -> tuple[Path, ...]:
+    return folder.study_file, folder.problems_file, folder.overrides_file
+
+
 def as_trace_file(folder: StudyFolder, path: Path) -> TraceFile | None:
-    partition = str(path.parent).removeprefix(f"{folder.traces}/")
+    partition = path.parent.as_posix().removeprefix(f"{folder.traces.as_posix()}/")
     return parse_trace_file(path) if _PARTITION.fullmatch(partition) else None
 
 
 def travels(folder: StudyFolder, path: Path) -> bool:
-    return path in (folder.study_file, folder.problems_file) or as_trace_file(folder, path) is not None
-
-
-def travelling_files(folder: StudyFolder) -> list[Path]:
-    candidates = [folder.study_file, folder.problems_file, *folder.traces.glob("*/*/*/*")]
-    return [path for path in candidates if travels(folder, path) and path.is_file()]
+    return path in changing_files(folder) or as_trace_file(folder, path) is not None
 
 
 def refuse_links(folder: StudyFolder) -> None:
     """A clone can hold links, through which a sync would read or write outside the data folder."""
     trees = (folder.traces, folder.set_aside)
     inner = (path for tree in trees for path in tree.rglob("*"))
-    for paths in ((folder.root, folder.study_file, folder.problems_file, *trees), inner):
+    for paths in ((folder.root, folder.derived, *changing_files(folder), *trees), inner):
         if link := next((path for path in paths if path.is_symlink()), None):
             raise UserError(f"{link} is a link, and sync follows none. Put a real file or folder there.")

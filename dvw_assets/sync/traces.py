@@ -1,64 +1,96 @@
 """Reconciling a study's trace files with the remote's. The remote decides which rival fills a slot."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+import tempfile
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from dvw_assets.identity import Identity
+from dvw_assets.store.apart import was_separated
 from dvw_assets.store.atomic import write_atomically
-from dvw_assets.store.layout import StudyFolder, content_digest
-from dvw_assets.store.trace_files import TraceFile, set_aside
+from dvw_assets.store.layout import StudyFolder
+from dvw_assets.store.ledger import examine
+from dvw_assets.store.trace_files import TraceFile, all_trace_files, files_in_force, set_aside
 from dvw_assets.sync.checkout import Checkout
 from dvw_assets.sync.objects import Changes, Entry, Tree, read_blobs, store_files
-from dvw_assets.sync.paths import as_trace_file, travelling_files
+from dvw_assets.sync.paths import as_trace_file
 
 # Each push is this small, so that a slow line still makes progress.
 PUSH_BYTES = 20_000_000
+_DAMAGED = "its bytes do not match its name"
 
 
 class TraceSync:
+    """`look` sorts the files of both sides, and `reconcile` acts on what it saw."""
+
     def __init__(self, checkout: Checkout, folder: StudyFolder, report: Callable[[str], None]) -> None:
         self._checkout = checkout
         self._folder = folder
         self._report = report
         self.pulled = 0
+        # Sound files, with their identities.
+        self.here: dict[TraceFile, Identity] = {}
+        self.there: dict[TraceFile, Identity] = {}
+        self.removed: set[TraceFile] = set()  # here, and taken off the remote on purpose
+        self._separated: set[TraceFile] = set()  # on the remote, and moved to another study here
+        self._listed: dict[TraceFile, str] = {}
+        self._oids: dict[TraceFile, str] = {}
         # What has been read once is not read again in each round.
         self._local_oids: dict[tuple[TraceFile, int, int], str] = {}
-        self._blob_digests: dict[str, str] = {}
+        self._offers: dict[tuple[TraceFile, str], Identity | None] = {}
 
     def intact_files(self) -> tuple[dict[TraceFile, str], list[TraceFile]]:
         """The intact local files with their object ids, and the damaged ones."""
-        files = filter(None, (as_trace_file(self._folder, path) for path in travelling_files(self._folder)))
-        versions = [(file, (stat := file.path.stat()).st_mtime_ns, stat.st_size) for file in files]
+        files = (as_trace_file(self._folder, file.path) for file in all_trace_files(self._folder.traces))
+        versions = [(file, (stat := file.path.stat()).st_mtime_ns, stat.st_size) for file in files if file]
         new = [version for version in versions if version not in self._local_oids and version[0].is_intact()]
         oids = store_files(self._checkout.git, [self._checkout.path_of(file.path) for file, *_ in new])
-        for version, oid in zip(new, oids, strict=True):
-            self._local_oids[version] = oid
-            self._blob_digests[oid] = version[0].digest
-        intact = {
-            version[0]: self._local_oids[version] for version in versions if version in self._local_oids
-        }
+        self._local_oids |= zip(new, oids, strict=True)
+        intact = {each[0]: self._local_oids[each] for each in versions if each in self._local_oids}
         return intact, [file for file, *_ in versions if file not in intact]
 
-    def reconcile(self, remote_tree: Tree, last_synced: Tree) -> Changes:
-        """Brings the folder up to date, and returns the next changes to push."""
-        local, damaged = self.intact_files()
-        self._set_aside(damaged, "its bytes do not match its name")
-        listed = self._trace_files(remote_tree)
-        remote = self._pull(listed, local)
+    def look(self, remote_tree: Tree, last_synced: Tree) -> None:
+        self._oids, damaged = self.intact_files()
+        self.here, faults = examine(self._folder, self._oids)
+        for file, fault in (dict.fromkeys(damaged, _DAMAGED) | faults).items():
+            self._set_aside([file], fault)
+        self._listed, known = self._trace_files(remote_tree), self._trace_files(last_synced)
+        self.removed = {file for file in self.here if file not in self._listed and file in known}
+        self._separated = was_separated(self._folder, (self._listed.keys() & known.keys()) - self.here.keys())
+        self._offers |= {(file, self._oids[file]): identity for file, identity in self.here.items()}
+        offered = {file: oid for file, oid in self._listed.items() if file not in self._separated}
+        self._examine_offers({file: oid for file, oid in offered.items() if (file, oid) not in self._offers})
+        self.there = {file: found for file, oid in offered.items() if (found := self._offers[file, oid])}
 
-        known = self._trace_files(last_synced)
-        removed = [file for file, oid in local.items() if file not in listed and known.get(file) == oid]
-        self._set_aside(removed, f"it was removed from {self._checkout.name}")
-        unpushed = local.keys() - remote - set(removed)
-        accepted = _fitting(unpushed, remote)
+    def pull(self, files: Collection[TraceFile]) -> None:
+        # A problem never shows without its additions.
+        wanted = sorted((file for file in files if file not in self.here), key=lambda file: not file.parent)
+        for file, content in zip(wanted, self._contents(wanted), strict=True):
+            write_atomically(file.path, content)
+            self.here[file] = self.there[file]
+            self.pulled += 1
+
+    def note_separated(self) -> None:
+        """Call it once files have moved to another study."""
+        gone = {file for file in self.here if not file.path.exists()}
+        self._separated |= gone & self._listed.keys()
+        self.here = {file: identity for file, identity in self.here.items() if file not in gone}
+        self.there = {file: identity for file, identity in self.there.items() if file not in gone}
+
+    def reconcile(self) -> Changes:
+        """Brings the folder up to date, and returns the next changes to push."""
+        self.pull(self.there)
+        self._set_aside(self.removed & self.here.keys(), f"removed from {self._checkout.name}")
+        unpushed = self.here.keys() - self.there.keys() - self.removed
+        in_force = files_in_force([*sorted(self.there, key=_path), *sorted(unpushed, key=_path)])
+        accepted = [file for files in in_force for file in files if file in unpushed]
         self._set_aside(unpushed - set(accepted), "a rival of it, or of what it builds on, came first")
 
         batch = _first_push(accepted)
-        slots = {file.slot for file in batch}
-        path_of = self._checkout.path_of
-        replaced = {path_of(file.path): None for file in listed.keys() - remote if file.slot in slots}
-        return {**replaced, **{path_of(file.path): Entry(local[file]) for file in batch}}
+        slots, path_of = {file.slot for file in batch}, self._checkout.path_of
+        replaced = {file for file in self._listed.keys() - self.there.keys() if file.slot in slots}
+        gone = dict.fromkeys(path_of(file.path) for file in replaced | self._separated)
+        return {**gone, **{path_of(file.path): Entry(self._oids[file]) for file in batch}}
 
     def _trace_files(self, tree: Tree) -> dict[TraceFile, str]:
         return {
@@ -67,48 +99,42 @@ class TraceSync:
             if entry.is_file and (file := as_trace_file(self._folder, self._checkout.top / path))
         }
 
-    def _pull(self, listed: dict[TraceFile, str], local: dict[TraceFile, str]) -> set[TraceFile]:
-        """Returns the remote's intact files, all of which are then here."""
-        wanted = [
-            file
-            for file, oid in listed.items()
-            if local.get(file) != oid and self._blob_digests.get(oid, file.digest) == file.digest
-        ]
-        wanted.sort(key=lambda file: file.parent is None)  # a problem never shows without its additions
-        contents = read_blobs(self._checkout.git, [listed[file] for file in wanted])
-        for file, content in zip(wanted, contents, strict=True):
-            digest = self._blob_digests[listed[file]] = content_digest(content)
-            if digest == file.digest:
-                write_atomically(file.path, content)
-                self.pulled += 1
-            elif file not in local:
+    def _contents(self, files: Iterable[TraceFile]) -> Iterable[bytes]:
+        return read_blobs(self._checkout.git, [self._listed[file] for file in files])
+
+    def _examine_offers(self, offers: dict[TraceFile, str]) -> None:
+        """Outside the study, so that nothing unchecked is ever in it."""
+        if not offers:
+            return
+        with tempfile.TemporaryDirectory() as scratch:
+            copies = {
+                file: file._replace(path=Path(scratch, str(n), file.path.name))
+                for n, file in enumerate(offers)
+            }
+            for copy, content in zip(copies.values(), self._contents(offers), strict=True):
+                write_atomically(copy.path, content)
+            intact = [copy for copy in copies.values() if copy.is_intact()]
+            identities, faults = examine(self._folder, intact)
+        for file, copy in copies.items():
+            self._offers[file, offers[file]] = identities.get(copy)
+            if copy not in identities and file not in self.here:
                 self._report(
-                    f"{self._checkout.path_of(file.path)} is damaged on {self._checkout.name}. "
-                    "`dvw run --sync` generates it again and replaces it."
+                    f"{self._checkout.path_of(file.path)} is damaged on {self._checkout.name}: "
+                    f"{faults.get(copy, _DAMAGED)}. `dvw run --sync` generates it again and replaces it."
                 )
-        return {file for file, oid in listed.items() if self._blob_digests[oid] == file.digest}
 
     def _set_aside(self, files: Iterable[TraceFile], reason: str) -> None:
-        for file in sorted(files, key=lambda file: file.path):
+        moved = []
+        for file in sorted(files, key=_path):
             with suppress(FileNotFoundError):  # a run may have done it meanwhile
-                self._report(f"Set aside as {set_aside(self._folder, file)}: {reason}.")
+                moved.append(set_aside(self._folder, file))
+        if moved:
+            others = f", and {len(moved) - 1} more" if len(moved) > 1 else ""
+            self._report(f"Set aside as {moved[0]}{others}: {reason}.")
 
 
-def _fitting(candidates: Iterable[TraceFile], remote: set[TraceFile]) -> list[TraceFile]:
-    """The candidates that fill a free slot and build on a file that stays, parents first."""
-    by_slot: dict[tuple[Path, str, str | None], list[TraceFile]] = defaultdict(list)
-    for file in [
-        *sorted(remote, key=lambda file: file.path),
-        *sorted(candidates, key=lambda file: file.path),
-    ]:
-        by_slot[file.slot].append(file)
-    accepted = []
-    for directory, key, parent in [slot for slot in by_slot if slot[2] is None]:
-        while rivals := by_slot.pop((directory, key, parent), None):
-            parent = rivals[0].digest
-            if rivals[0] not in remote:
-                accepted.append(rivals[0])
-    return accepted
+def _path(file: TraceFile) -> Path:
+    return file.path
 
 
 def _first_push(files: list[TraceFile]) -> list[TraceFile]:

@@ -5,8 +5,10 @@ import subprocess
 
 import polars as pl
 
+from dvw_assets.identity import Identity
+from dvw_assets.schemas.stored import TRACE_FILE
 from dvw_assets.store.layout import StudyFolder
-from dvw_assets.store.trace_files import write_trace_file
+from dvw_assets.store.ledger import NewTraces, store_traces
 from dvw_assets.study import Partition
 from dvw_assets.sync.checkout import Checkout
 from dvw_assets.sync.round import Syncer
@@ -24,6 +26,22 @@ id = "some/model"
 [modes.plain]
 temperature = 0.7
 """
+
+
+def chain_rows(problem_id, identity, samples=(0,), caps=(8, 16)):
+    cut = {"tokens": 2, "forced_tokens": 0, "finished": True, "forced": False, "answer": "2"}
+    chain = {
+        "settings": identity.model_dump_json(exclude_none=True),
+        "provenance": "{}",
+        "problem_id": problem_id,
+        "told_cap": 0,
+        "length_tokens": 2,
+        "stopped": True,
+        "cuts": [{**cut, "cap": cap} for cap in caps],
+        "token_ids": [5, 7],
+        "text": f"{os.urandom(8).hex()} \\boxed{{2}}",
+    }
+    return pl.from_dicts([{**chain, "sample": sample} for sample in samples], TRACE_FILE)
 
 
 def git(directory, *arguments):
@@ -59,15 +77,21 @@ class Clone:
         self.write(self.folder.study_file, text)
 
     def write_problems(self, *ids):
-        pl.DataFrame({"problem_id": ids}).write_parquet(self.folder.problems_file)
+        table = pl.DataFrame({"problem_id": ids}).with_columns(
+            level=pl.lit(1, pl.Int32), question=pl.lit("?"), gold=pl.lit("2")
+        )
+        table.write_parquet(self.folder.problems_file)
         return self.folder.problems_file.read_bytes()
 
-    def store(self, key, parent=None, content=None):
-        directory = self.folder.traces_of(PARTITION)
-        return write_trace_file(directory, key, parent, content or os.urandom(64), durable=False)
+    def store(self, key, parent=None, **facts):
+        """A trace file that no other is like."""
+        rows = chain_rows(key, Identity(**facts))
+        return store_traces(self.folder, [NewTraces(PARTITION, key, parent, rows)], bulk=True)[0]
 
-    def sync(self, **options):
-        syncer = Syncer(Checkout(self.folder.root.parent), self.folder.root.name, self.messages.append)
+    def sync(self, prepare=lambda _: None, **options):
+        syncer = Syncer(
+            Checkout(self.folder.root.parent), self.folder.root.name, self.messages.append, prepare
+        )
         syncer.sync(**options)
         return syncer
 
@@ -84,4 +108,5 @@ class Clone:
 
     @property
     def status(self):
-        return self.git("status", "--porcelain", "--untracked-files=all").splitlines()
+        lines = self.git("status", "--porcelain", "--untracked-files=all").splitlines()
+        return [line for line in lines if "/derived/" not in line]

@@ -84,8 +84,6 @@ def test_two_sessions_that_each_loaded_the_problems_agree(pair):
     assert [copy.read_bytes() for copy in second.folder.set_aside.iterdir()] == [two]
 
     second.folder.problems_file.write_bytes(one[:-9])
-    with pytest.raises(UserError, match="damaged"):
-        second.sync()
-    second.folder.problems_file.unlink()
     second.sync()
+    assert "is damaged" in second.messages[-1]
     assert second.folder.problems_file.read_bytes() == one

@@ -1,9 +1,12 @@
+import io
+
 import pytest
 
 from dvw_assets.errors import UserError
-from dvw_assets.store.trace_files import set_aside
+from dvw_assets.identity import Identity
+from dvw_assets.store.trace_files import set_aside, write_trace_file
 from dvw_assets.sync import traces as sync_traces
-from dvw_tests.sync.clones import STUDY, remote_files
+from dvw_tests.sync.clones import PARTITION, STUDY, chain_rows, remote_files
 
 
 def test_only_the_study_and_its_intact_traces_travel(remote, clone):
@@ -137,7 +140,9 @@ def test_links_and_strange_paths_on_the_remote_are_not_written(remote, clone, tm
 def test_line_ending_rules_do_not_touch_traces(remote, clone):
     here, there = clone("here"), clone("there")
     here.write(".gitattributes", "* text eol=lf")
-    file = here.store("p", content=b"PAR1\r\n\r\nPAR1")
+    buffer = io.BytesIO()
+    chain_rows("p", Identity()).write_parquet(buffer, metadata={"note": "one\r\ntwo"})
+    file = write_trace_file(here.folder.traces_of(PARTITION), "p", None, buffer.getvalue())
     here.sync()
     there.sync()
     assert there.traces == {file.path.name}

@@ -33,7 +33,6 @@ TRACES_STAGE = Stage(
     settings=("models", "modes", "caps", "samples", "taper", "seed", "forcing_tokens", "imported"),
     partitioned=True,
     schemas=("dvw_assets.schemas.answers:RAW_TRACES",),
-    origins=dict.fromkeys(["length_tokens", "stopped"], ("problem_subset.question",)),
     warnings=(COMPLETE_CHECK,),
     fingerprint=_stored_files,
 )
