@@ -29,7 +29,13 @@ _DATE_TOKENS = 8  # a prompt of another day may be this much longer
 
 
 class ModelJob:
-    def __init__(self, pipeline: Pipeline, model: Model, missing: list[tuple[Partition, str]]) -> None:
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        model: Model,
+        missing: list[tuple[Partition, str]],
+        server: str | None = None,
+    ) -> None:
         self.missing = missing
         self._study = study = pipeline.study
         self._folder = pipeline.project.folder
@@ -41,7 +47,7 @@ class ModelJob:
         stored = pipeline.store
         require_approval(self._folder, model)
         self.model = as_stored(model, stored, arms)
-        self.checkpoint = open_checkpoint(self.model, pipeline.project.base, self.model.revision)
+        self.checkpoint = open_checkpoint(self.model, pipeline.project.base, self.model.revision, server)
         self._identity = RunIdentity(pipeline.project, stored, arms, self.checkpoint)
         self._prompters: dict[tuple[Arm, datetime.date | None], Prompter] = {}
         self._wanted = {arm: wanted_caps(study, study.modes[arm.mode]) for arm in arms}

@@ -4,7 +4,9 @@ import os
 import subprocess
 
 import polars as pl
+from typer.testing import CliRunner
 
+from dvw_assets.cli import app
 from dvw_assets.identity import Identity
 from dvw_assets.schemas.stored import TRACE_FILE
 from dvw_assets.store.layout import StudyFolder
@@ -49,6 +51,10 @@ def git(directory, *arguments):
     done = subprocess.run(["git", *user, *arguments], cwd=directory, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout.rstrip()
+
+
+def dvw(clone, *arguments):
+    return CliRunner().invoke(app, [*arguments, "--data", str(clone.top / "data")], catch_exceptions=False)
 
 
 def remote_files(remote, branch="main"):

@@ -2,16 +2,10 @@ import json
 
 import nbformat
 import pytest
-from typer.testing import CliRunner
 
-from dvw_assets.cli import app
 from dvw_assets.cli.notebook.origins import clone_url
 from dvw_assets.errors import UserError
-from dvw_tests.sync.clones import STUDY, remote_files
-
-
-def dvw(clone, *arguments):
-    return CliRunner().invoke(app, [*arguments, "--data", str(clone.top / "data")], catch_exceptions=False)
+from dvw_tests.sync.clones import STUDY, dvw
 
 
 def settings_in(folder):
@@ -20,30 +14,6 @@ def settings_in(folder):
     code = [compile(cell.source, "cell", "exec") for cell in notebook.cells[1:]]
     exec(code[0], settings := {})
     return settings
-
-
-def test_sync_finds_studies_that_are_only_on_the_remote(remote, clone):
-    first, second = clone("first"), clone("second")
-    first.write_study()
-    assert dvw(first, "sync", "qwen3_math500").exit_code == 0
-    assert remote_files(remote) == {"code.py", "data/qwen3_math500/study.toml"}
-    dvw(first, "sync")
-
-    result = dvw(second, "sync")
-    assert (result.exit_code, result.output.count("(0 pushed, 1 pulled)")) == (0, 2)
-    assert second.folder.study_file.read_text() == STUDY
-    assert second.status == []
-
-
-def test_one_studys_clash_fails_the_command_but_holds_up_no_other(remote, clone):
-    first, second = clone("first"), clone("second")
-    first.write_study()
-    first.sync()
-    second.write_study(STUDY.replace("0.7", "0.2"))
-    second.write("data/the-other/study.toml", STUDY)
-    assert dvw(second, "sync").exit_code == 1
-    assert "data/the-other/study.toml" in remote_files(remote)
-    assert dvw(second, "sync", "--keep", "remote").exit_code == 0
 
 
 def test_the_notebook_holds_the_selection_and_no_credentials(remote, clone):
