@@ -32,16 +32,12 @@ def instance_home(data: Path) -> Path:
 
 def is_recorded(pipeline: Pipeline, home: Path) -> bool:
     """A shortcut that spares a run with nothing to do from importing Dagster."""
-    mark = _mark(pipeline.study.name, home)
+    mark = recorded_mark(pipeline.study.name, home)
     return mark.exists() and mark.read_text() == _state(pipeline)
 
 
 def mark_recorded(pipeline: Pipeline, home: Path) -> None:
-    write_atomically(_mark(pipeline.study.name, home), _state(pipeline).encode())
-
-
-def mark_unrecorded(study: str, home: Path) -> None:
-    _mark(study, home).unlink(missing_ok=True)
+    write_atomically(recorded_mark(pipeline.study.name, home), _state(pipeline).encode())
 
 
 def _state(pipeline: Pipeline) -> str:
@@ -49,6 +45,6 @@ def _state(pipeline: Pipeline) -> str:
     return digest(pipeline.version("report"), bool(pipeline.receipt("report")))
 
 
-def _mark(study: str, home: Path) -> Path:
+def recorded_mark(study: str, home: Path) -> Path:
     # Inside the event log's own folder, so that it goes when the log is deleted.
     return home / "history" / "recorded" / study

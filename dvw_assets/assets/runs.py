@@ -9,7 +9,7 @@ from filelock import FileLock
 
 from dvw_assets.assets.dead_runs import sign_of_life
 from dvw_assets.assets.event_log import EventLog, Events
-from dvw_assets.assets.instance import mark_recorded, mark_unrecorded
+from dvw_assets.assets.instance import mark_recorded, recorded_mark
 from dvw_assets.assets.internals import LEAVE_THE_TERMINAL_ALONE
 from dvw_assets.errors import UserError
 from dvw_assets.pipeline.graph import STAGES
@@ -31,7 +31,7 @@ class Studies(dg.ConfigurableResource):  # type: ignore[type-arg]
 @contextmanager
 def working_on(study: str, instance: dg.DagsterInstance, run_id: str) -> Iterator[None]:
     """Shows a user's mistake as its message. Whatever ends the run early, the sensor will look again."""
-    mark_unrecorded(study, Path(instance.root_directory))
+    recorded_mark(study, Path(instance.root_directory)).unlink(missing_ok=True)
     try:
         with sign_of_life(instance, run_id, study):
             yield

@@ -1,18 +1,21 @@
 """Notices changes that Dagster did not see being made, and has what depends on them rebuilt."""
 
 import json
+import time
 from pathlib import Path
 
 import dagster as dg
 
 from dvw_assets.assets.dead_runs import fail_dead_runs
 from dvw_assets.assets.event_log import EventLog
-from dvw_assets.assets.instance import is_recorded
+from dvw_assets.assets.instance import is_recorded, recorded_mark
 from dvw_assets.assets.runs import Studies, rebuild_and_tell, working_on
 from dvw_assets.errors import UserError
 from dvw_assets.pipeline.catalog import open_project, problems_at_hand, study_names
 from dvw_assets.pipeline.pipeline import Pipeline
 from dvw_assets.pipeline.status import study_stamp
+
+_SECONDS_BETWEEN_FULL_LOOKS = 60
 
 
 class Which(dg.Config):
@@ -41,17 +44,19 @@ def refresh() -> None:
 def follow_files(context: dg.SensorEvaluationContext, studies: Studies) -> dg.SensorResult:
     """Refreshes a study once its files have changed and then rested. It never generates."""
     data, home = Path(studies.data), Path(context.instance.root_directory)
-    before, now, requests = json.loads(context.cursor or "{}"), {}, []
+    before, now, requests = json.loads(context.cursor or "{}").get("studies", {}), {}, []
     for name in sorted(set(study_names(data)) - fail_dead_runs(context.instance)):
         stamp = study_stamp(name, data)
-        seen, handled = before.get(name, (stamp, None))
-        if stamp == seen != handled:
-            handled = stamp
+        seen, handled, looked = before.get(name, (stamp, None, 0))
+        # Some changes, such as a file that rots, show only on a full look. A failure waits for an edit.
+        overdue = time.time() > looked + _SECONDS_BETWEEN_FULL_LOOKS and recorded_mark(name, home).exists()
+        if stamp == seen and (stamp != handled or overdue):
+            handled, looked = stamp, time.time()
             if _needs_refresh(name, data, home):
                 config = dg.RunConfig({"rebuild_and_record": Which(study=name)})
                 requests.append(dg.RunRequest(run_config=config, tags={"study": name}))
-        now[name] = stamp, handled
-    return dg.SensorResult(requests, cursor=json.dumps(now))
+        now[name] = stamp, handled, looked
+    return dg.SensorResult(requests, cursor=json.dumps({"studies": now}))
 
 
 def _needs_refresh(name: str, data: Path, home: Path) -> bool:

@@ -22,6 +22,8 @@ def ui(
     home = instance_home(data)
     console.print(f"Lineage: http://127.0.0.1:{port}/asset-groups")
     os.environ.update(DVW_DATA=str(data.absolute()), DAGSTER_HOME=str(home))
+    if paths := os.environ.get("PYTHONPATH"):  # where a user's own engine or grader is found
+        os.environ["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, paths.split(os.pathsep)))
     os.chdir(home)  # away from any .env file, which Dagster would prefer to these variables
     options = ["-m", "dvw_assets.definitions", "-h", "127.0.0.1", "-p", str(port), "--log-level", "warning"]
     os.execv(sys.executable, [sys.executable, "-m", "dagster", "dev", *options])

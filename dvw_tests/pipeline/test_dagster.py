@@ -12,6 +12,7 @@ from dagster._core.loader import LoadingContextForTest
 from dvw_assets.assets import runs
 from dvw_assets.assets.instance import INSTANCE_SETTINGS, instance_home
 from dvw_assets.assets.keys import partition_key
+from dvw_assets.assets.refresh import refresh_all
 from dvw_assets.assets.sensor import follow_files
 from dvw_assets.assets.wiring import build_defs
 from dvw_assets.pipeline.graph import STAGES
@@ -194,6 +195,18 @@ def test_the_sensor_sees_an_edited_gold_and_shows_a_typo(lab, view):
     lab.edit()
     view.let_the_sensor_work()
     assert view.check("problem_subset", "the_study_can_be_built").passed
+
+
+def test_nothing_that_only_looks_runs_a_studys_own_grader(lab, view, monkeypatch):
+    lab.fill()
+    (lab.folder / "their_grader.py").write_text("open(__file__ + '.ran', 'w')")
+    monkeypatch.syspath_prepend(lab.folder)
+    lab.edit(answers={"kind": "their_grader:Grader"})
+    assert "small" in view.let_the_sensor_work()
+    assert "DVW_GRADER" in view.check("problem_subset", "the_study_can_be_built").description
+    assert refresh_all(lab.data, print) == []
+    lab.dvw("status", "small")
+    assert not (lab.folder / "their_grader.py.ran").exists()
 
 
 def test_a_log_that_is_damaged_or_full_costs_no_result(lab, fill, monkeypatch):

@@ -2,12 +2,14 @@
 
 import shutil
 import sys
-from contextlib import contextmanager
-from urllib.parse import quote
+from contextlib import contextmanager, suppress
 
+import dagster as dg
 import pytest
+from playwright.sync_api import TimeoutError as PlaywrightTimeoutError
 from playwright.sync_api import expect, sync_playwright
 
+from dvw_assets.pipeline.graph import STAGES
 from dvw_tests import REPOSITORY
 from dvw_tests.lab import Lab, serving, wait_until
 
@@ -39,45 +41,76 @@ def browser_page(url):
         yield page
 
 
-def backfill(page, study, partition):
-    page.goto(f"/assets/{study}/raw_traces?view=partitions&partition={quote(partition, safe='')}")
-    expect(page.get_by_text(partition, exact=True).first).to_be_visible()
+def eventually(page, path, text):
+    """The UI polls slowly, so load the page again until the sensor's work shows."""
+
+    def shows():
+        page.goto(path)
+        with suppress(PlaywrightTimeoutError):
+            page.get_by_text(text).first.wait_for(timeout=5000)
+            return True
+
+    wait_until(shows)
+
+
+def backfill_what_is_missing(page, study):
+    page.goto(f"/assets/{study}/raw_traces")
     page.get_by_role("button", name="Materialize").first.click()
-    page.get_by_text("Backfill only failed and missing partitions").click()
-    page.get_by_role("button", name="Launch").click()
-    expect(page.get_by_role("dialog")).to_be_hidden()
+    dialog = page.get_by_role("dialog")
+    for dimension in range(2):  # a warning that it "may fail" would be here instead
+        dialog.get_by_role("button", name="All", exact=True).nth(dimension).click()
+    dialog.get_by_text("Backfill only failed and missing partitions").click()
+    dialog.get_by_role("button", name="Launch").click()
+    expect(dialog).to_be_hidden()
 
 
-def test_a_killed_partition_shows_its_count_and_the_ui_completes_it(tmp_path, tiny_folder):
+def metadata(page, label):
+    return page.get_by_role("row").filter(has=page.get_by_text(label, exact=True)).first
+
+
+def test_a_kill_more_samples_a_backfill_and_the_way_from_a_figure_to_a_chain(tmp_path, tiny_folder):
     lab = Lab(tmp_path, tiny_folder, problems=40)
-    lab.finish("--mode", "nothink", "--level", "1")
-    before = lab.trace_files().keys()
-    figure = lab.root / "report/figures/splits.png"
+    lab.fill(lab.pipeline().study.partitions[2:])
     process = lab.start("--mode", "think", "--level", "1", environment={"SCRIPTED_STEP_SECONDS": "0.05"})
-    wait_until(lambda: lab.stored_count() > len(before))
+    wait_until(lambda: lab.stored_count() > 40)
     process.kill()
     process.communicate()
-    survivors, first_figure = lab.trace_files(), figure.read_bytes()
-    done = len(survivors) - len(before)
+    survivors = lab.trace_files()
+    done = len(survivors) - 40
     assert 0 < done < 20
+    partitions, checks = (f"/assets/small/raw_traces?view={view}" for view in ("partitions", "checks"))
 
     with dagster_dev(tmp_path) as url, browser_page(url) as page:
-        page.goto("/locations/dvw/asset-groups/qwen3_math500")
-        for asset in ("problem_subset", "raw_traces", "answer_clusters", "figures", "report"):
-            expect(page.get_by_text(asset, exact=True).first).to_be_visible()
-        page.goto("/assets/qwen3_math500/raw_traces?view=partitions")
-        expect(page.get_by_text("Missing (20)")).to_be_visible()
+        eventually(page, checks, f"{done} of 20 problems are complete.")
+        page.get_by_role("tab", name="Partitions").last.click()
+        expect(page.get_by_text("Failed (1)")).to_be_visible()
+        eventually(page, partitions, "Materialized (2)")
+        eventually(page, "/assets/small/figures", "Partial: ")
 
-        half_done_figure = wait_until(lambda: (now := figure.read_bytes()) != first_figure and now)
-        wait_until(lambda: "current" in lab.dvw("status", "small"))
-        page.goto("/assets/small/raw_traces?view=checks")
-        expect(page.get_by_text(f"{done} of 20 problems are complete.").first).to_be_visible()
-        page.goto("/assets/small/raw_traces?view=partitions")
-        expect(page.get_by_text("Materialized (1)")).to_be_visible()
+        lab.edit(samples=5)
+        eventually(page, partitions, "Missing (4)")
+        backfill_what_is_missing(page, "small")
+        eventually(page, partitions, "Materialized (4)")
+        eventually(page, "/assets/small/report?view=checks", "It rests on all 40 problems.")
+        assert lab.dvw("status", "small").count("20/20") == 4
+        with dg.DagsterInstance.from_config(str(lab.data / ".dagster")) as instance:
+            logs = [each for run in instance.get_runs() for each in instance.all_logs(run.run_id)]
+        assert sum(each.user_message.startswith("Loading tiny") for each in logs) == 1
 
-        backfill(page, "small", "tiny/think|1")
-        wait_until(lambda: lab.stored_count() == 40)
-        page.goto("/assets/small/raw_traces?view=partitions")
-        expect(page.get_by_text("Materialized (2)")).to_be_visible()
-        wait_until(lambda: figure.read_bytes() != half_done_figure)
+        page.goto("/assets/small/figures")
+        metadata(page, "figure splits").get_by_text("Show Markdown").click()
+        expect(page.get_by_role("dialog").get_by_role("img", name="splits")).to_be_visible()
+        page.get_by_role("button", name="Close").click()
+        for stage in (
+            "bootstrap_intervals",
+            "vote_scores",
+            "answer_clusters",
+            "forced_answers",
+            "raw_traces",
+        ):
+            page.locator(f"a[href^='/assets/small/{stage}']").first.click()
+            expect(page.get_by_text(STAGES[stage].build.__doc__.splitlines()[0])).to_be_visible()
+        expect(metadata(page, "its prompt")).to_contain_text("What is")
+        shown = metadata(page, "its chain").get_by_role("cell").last.text_content()
+        assert shown.strip() in {text.strip() for text in lab.chains()["text"].drop_nulls()}
     assert survivors.items() < lab.trace_files().items()
