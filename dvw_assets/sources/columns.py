@@ -137,7 +137,9 @@ class Roles:
         return UserError(f"{self.first.path if self.first else 'The table'} {what}.")
 
     def tell(self, notes: Notes) -> None:
-        read = {role: [column.name for column in columns] for role, columns in self.chosen.items()}
+        order = list(self.columns.values())
+        roles = sorted(self.chosen, key=lambda role: order.index(self.chosen[role][0]))
+        read = {role: [column.name for column in self.chosen[role]] for role in roles}
         used = {
             column_key(part)
             for names in read.values()

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from textwrap import indent
 
 _SHOWN_COLUMNS = 30
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -17,6 +18,8 @@ class Notes:
         self._sentences: dict[str, bool] = {}  # and whether each is serious
         self._counts: Counter[tuple[str, bool]] = Counter()
         self._first_places: dict[str, str] = {}
+        self._read: dict[str, dict[str, None]] = {}
+        self._ignored: dict[str, None] = {}
 
     def remark(self, sentence: str) -> None:
         self._sentences[sentence] = False
@@ -30,9 +33,9 @@ class Notes:
 
     def columns(self, read: Mapping[str, Iterable[str]], ignored: Iterable[str]) -> None:
         """`read` has the names of the columns that fill each role."""
-        roles = (f"{role} from {quoted(names)}" for role, names in read.items())
-        self.remark(f"Read: {'; '.join(roles)}.")
-        self.remark(f"Ignored: {quoted(ignored) or 'no column'}.")
+        for role, names in read.items():
+            self._read.setdefault(role, {}).update(dict.fromkeys(names))
+        self._ignored.update(dict.fromkeys(ignored))
 
     def within(self, place: str | Path) -> str:
         return str(place).removeprefix(self._root)
@@ -44,7 +47,9 @@ class Notes:
             if is_serious == serious
         )
         sentences = (sentence for sentence, is_serious in self._sentences.items() if is_serious == serious)
-        return [printable(note) for note in (*sentences, *counted)]
+        roles = "; ".join(f"{role} from {quoted(names)}" for role, names in self._read.items())
+        columns = [f"Read: {roles}.", f"Ignored: {quoted(self._ignored) or 'no column'}."]
+        return [printable(note) for note in (*(columns if roles and not serious else []), *sentences, *counted)]
 
 
 def quoted(names: Iterable[str]) -> str:
@@ -67,5 +72,5 @@ def account_of(
     for label, text in example.items():
         if text:
             short = text if len(text) <= 700 else f"{text[:350]} [...] {text[-350:]}"
-            lines.append(f"  {label + ':':<10}" + printable(short).replace("\n", "\n" + " " * 12))
+            lines.append(f"  {label + ':':<10}" + indent(printable(short), " " * 12).lstrip(" "))
     return "\n".join([*lines, *([""] if warnings else []), *(f"Warning: {warning}" for warning in warnings)])

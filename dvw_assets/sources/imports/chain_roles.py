@@ -33,6 +33,7 @@ class ChainColumns(NamedTuple):
     problem: ProblemColumns
     lists: bool  # a row has all of a problem's chains
     ids_may_number_rows: bool  # so the question decides which rows are one problem
+    asks_by_prompt: bool
 
 
 def find_chain_columns(roles: Roles, notes: Notes, *, golds_elsewhere: bool) -> ChainColumns:
@@ -70,7 +71,7 @@ def find_chain_columns(roles: Roles, notes: Notes, *, golds_elsewhere: bool) -> 
     for needed, what in _NEEDED.items():
         if not roles.chosen.keys() & needed and not (golds_elsewhere and "gold" in needed):
             raise roles.missing(what, needed[0])
-    return ChainColumns(problem, survey.lists, row_ids)
+    return ChainColumns(problem, survey.lists, row_ids, question is not None and question.key in ("prompt", "input"))
 
 
 def _find_text(survey: ChainSurvey) -> Column | None:

@@ -108,22 +108,20 @@ def read_chains(path: Path, source: Source) -> Iterator[ImportedChain]:
         if number == 1:
             tell_fields(source, _INSPECT_FIELDS, record.fields)
         sample = validated(_INSPECT_SAMPLE, record.fields, record)
+        question, target = spoken_text(record.fields.get("input"), "user"), record.fields.get("target")
+        gold = None if is_blank(target) else read_gold(target, record, any_of=True)
+        choices, metadata = record.fields.get("choices"), record.fields.get("metadata")
+        cells = problem_of(sample.attached(question) or None, gold, choices, metadata)
         problem = ImportedChain(
             record.place,
-            f"{task}/{sample.id}",
-            problem_of(
-                sample.attached(spoken_text(record.fields.get("input"), "user")) or None,
-                None
-                if is_blank(target := record.fields.get("target"))
-                else read_gold(target, record, any_of=True),
-                record.fields.get("choices"),
-                record.fields.get("metadata"),
-            ),
+            # Inspect numbers the samples that have no id, after any shuffle.
+            source.id_of(cells, f"{task}/{sample.id}") if question else f"{task}/{sample.id}",
+            cells,
             cell_text(dig(run, "model")),
             mode_named_by(settings.temperature),
             arm,
             # A retry has the task's id, and repeats the samples that were done.
-            sample=f"{dig(run, 'task_id')} {sample.epoch:04}",
+            sample=f"{dig(run, 'task_id')} {sample.id} {sample.epoch:04}",
             limit_tokens=settings.max_tokens,
         )
         yield from _chains_in(record, sample, problem, source)

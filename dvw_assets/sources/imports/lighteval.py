@@ -65,7 +65,7 @@ def read_chains(path: Path, source: Source) -> Iterator[ImportedChain]:
         counted = len(row.token_ids) == len(row.predictions) and all(row.token_ids)
         problem = ImportedChain(
             record.place,
-            f"{run.task}/{row.id or source.id_of(row.question, gold.text)}",
+            f"{run.task}/{row.id or source.id_of(ProblemCells(row.question, gold))}",
             ProblemCells(row.question, gold),
             cell_text(dig(general, "model_name")),
             mode_named_by(settings.temperature),

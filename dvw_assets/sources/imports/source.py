@@ -92,8 +92,8 @@ class Source:
         self.root, self.options = root, options
         self.files: list[Path] = []
         self.notes = Notes(root)
-        self._ids: dict[tuple[str, str | None], str] = {}
-        self._gold_of_id: dict[str, str | None] = {}
+        self._ids: dict[object, str] = {}
+        self._owners: dict[str, object] = {}
 
     def file(self, path: Path, known: Collection[str] = ()) -> UserFile:
         encoding, sheet = self.options.encoding, self.options.sheet
@@ -102,14 +102,19 @@ class Source:
     def records(self, path: Path, known: Collection[str] = ()) -> Iterator[Record]:
         return read_records(self.file(path, known))
 
-    def id_of(self, question: str, gold: str | None, given: str = "") -> str:
-        """The id that this problem first came with, or else its number."""
-        if (question, gold) not in self._ids:
-            number = str(len(self._ids) + 1)
-            # Data sets that were put together each count from the start.
-            taken = self._gold_of_id.setdefault(given, gold) != gold
-            self._ids[question, gold] = f"{given}-{number}" if given and taken else given or number
-        return self._ids[question, gold]
+    def id_of(self, problem: ProblemCells, given: str = "", *, worded_freely: bool = False) -> str:
+        """The id that this problem first came with, or else its number.
+
+        Data sets that were put together each count from the start, so an id may be taken by another
+        problem. `worded_freely` says that the question is a prompt, which may differ between arms.
+        """
+        gold = problem.gold and problem.gold.text
+        key = problem.choices.after(problem.question) if problem.choices else problem.question, gold
+        if key not in self._ids:
+            number, mark = str(len(self._ids) + 1), gold if worded_freely else key
+            taken = self._owners.setdefault(given, mark) != mark
+            self._ids[key] = f"{given}-{number}" if given and taken else given or number
+        return self._ids[key]
 
 
 def validated(adapter: TypeAdapter[T], fields: Any, record: Record) -> T:

@@ -118,8 +118,7 @@ def _problem_chain(
     problem = found.problem.read(record, row, needs_gold=source.options.problems is None)
     problem_id = cell_text(cells.get("id")) or ""
     if problem.question and (found.ids_may_number_rows or not problem_id):
-        asked = problem.choices.after(problem.question) if problem.choices else problem.question
-        problem_id = source.id_of(asked, problem.gold and problem.gold.text, problem_id)
+        problem_id = source.id_of(problem, problem_id, worded_freely=found.asks_by_prompt)
     return ImportedChain(
         record.place,
         problem_id,
