@@ -1,56 +1,55 @@
 """What `dvw run` prints at its end."""
 
+import os
+import shlex
 from pathlib import Path
 
-import polars as pl
 from rich import box
 from rich.table import Column, Table
+from rich.text import Text
 
-from dvw_assets.cli.options import console
+from dvw_assets.cli.options import DEFAULT_DATA, console
 from dvw_assets.pipeline.pipeline import Pipeline
-from dvw_assets.study import UNKNOWN_CAP
+
+_WIDEST = 100
 
 
 def print_summary(pipeline: Pipeline) -> None:
-    study = pipeline.study
+    brief, root = pipeline.ensure("report").metadata["headline"], pipeline.project.folder.root
+    if pipeline.built:
+        console.print()
+    for alert in brief["alerts"]:
+        _say(alert, "yellow")
+    statement, *promise = brief["statement"]
+    _say(statement, "bold")
+    _say(" ".join(promise))
+    if brief["command"]:
+        usual = root.parent.resolve() == Path(os.environ.get("DVW_DATA", DEFAULT_DATA)).resolve()
+        data = "" if usual else f" --data {shlex.quote(str(_near(root.parent)))}"
+        console.print(f"Run it:  {brief['command']}{data}")
+    if brief["depth_or_width"]:
+        console.print()
+        _say(brief["depth_or_width"])
+    if brief["table"]:
+        (name, *headings), *rows = brief["table"]
+        columns = [Column(name, overflow="fold"), *(Column(each, justify="right") for each in headings)]
+        table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, header_style="dim")
+        for row in rows:
+            table.add_row(*map(Text, row))
+        console.print(table, soft_wrap=False)
+    console.print()
+    for remark in brief["remarks"]:
+        _say(remark)
     if not pipeline.built:
         console.print("Nothing to do: everything is up to date.")
-    traces = [pipeline.ensure("raw_traces", each).metadata for each in study.partitions]
-    done, expected = (sum(each[count] for each in traces) for count in ("problems", "expected_problems"))
-    tables = pipeline.files("bootstrap_intervals")
-    if "splits.parquet" in tables:
-        _print_accuracies(pl.read_parquet(tables["splits.parquet"]))
-    elif "surface.parquet" in tables:
-        _print_accuracies(
-            pl.read_parquet(tables["surface.parquet"]).filter(pl.col("cap") == pl.col("cap").max())
-        )
-    for sentence in pipeline.ensure("report").metadata["headline"]:
-        console.print(sentence, soft_wrap=False)
-    graded = (pipeline.ensure("answer_clusters", each).metadata for each in study.partitions)
-    if undecided := sum(each["undecided_comparisons"] for each in graded):
-        console.print(f"\n{undecided} comparisons of answers were undecided, and counted as different.")
-    if done < expected:
-        console.print(
-            f"\n{done:,} of {expected:,} problems are done, over all arms. `dvw status` says which."
-        )
-    report = pipeline.project.folder.report
-    report = report.relative_to(Path.cwd()) if report.is_relative_to(Path.cwd()) else report
-    console.print(f"\nReport:  {report / 'index.html'}\nFigures: {report / 'figures'}")
+    console.print(f"Report:  {_near(pipeline.project.folder.report) / 'index.html'}")
 
 
-def _print_accuracies(rows: pl.DataFrame) -> None:
-    rows = rows.filter(pl.col("difficulty") == "all")
-    splits = rows.select("n", "cap").unique().sort("n").rows()
-    table = Table(
-        Column("model", overflow="fold"),
-        Column("mode", overflow="fold"),
-        box=box.SIMPLE_HEAD,
-        collapse_padding=True,
-    )
-    for n, cap in splits:
-        table.add_column(f"{n}x{cap}" if cap != UNKNOWN_CAP else str(n), justify="right", no_wrap=True)
-    for (model, mode), arm in rows.group_by("model", "mode", maintain_order=True):
-        accuracy = {(n, cap): f"{100 * maj:.1f}" for n, cap, maj in arm.select("n", "cap", "maj").rows()}
-        table.add_row(str(model), str(mode), *(accuracy.get(split, "") for split in splits))
-    console.print("\nAccuracy of the vote in percent, by chains x cap:")
-    console.print(table, soft_wrap=False)
+def _say(text: str, style: str = "") -> None:
+    # It may quote a model, whose control characters must not reach the terminal.
+    if printable := "".join(char if char.isprintable() else " " for char in text):
+        console.print(Text(printable, style), soft_wrap=False, width=min(console.width, _WIDEST))
+
+
+def _near(path: Path) -> Path:
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path

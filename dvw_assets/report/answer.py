@@ -1,108 +1,204 @@
-"""The study's answer in plain sentences."""
+"""The study's answer, worded once for the page, the findings and the terminal."""
+
+import shlex
+from typing import Any, NamedTuple
 
 import polars as pl
 
-from dvw_assets.report.advice_words import arm_to_use
 from dvw_assets.report.section import Tables
+from dvw_assets.report.tabular import Shown, shown
 from dvw_assets.report.words import (
-    ARM_NAME,
-    Row,
-    at_cap,
-    by_arm,
+    SPLIT_NAME,
+    TableRow,
+    arm_name,
     counted,
     difference,
     highest,
     overall,
     percent,
+    span,
     tested,
 )
 from dvw_assets.study import Study
 
-_ADVICE = {
-    "one chain": "think once, at length",
-    "vote": "make several short attempts and vote",
-    "unclear": "no clear winner",
+# With fewer problems the range is so wide that its middle would mislead.
+_FEWEST_FOR_A_PROMISE = 20
+_KINDS = {"math": "mathematics", "choice": "multiple choice", "text": "short text"}
+_LIMITS = {"hard": ("With at most", "--budget"), "average": ("With an average of", "--average")}
+_VERDICTS = {
+    "one chain": "one long chain wins",
+    "vote": "a vote wins",
+    "within margin": "the two are about equal",
+    "unclear": "neither clearly wins",
+    "undecided": "neither clearly wins yet",
 }
-_SUMMARY = {"one chain": "one long chain wins", "vote": "a vote wins", "unclear": "there is no clear winner"}
 
 
-def headline(study: Study, tables: Tables) -> list[str]:
+class Statement(NamedTuple):
+    setting: str  # the words before the title
+    title: str
+    promise: str = ""
+    figures: tuple[tuple[str, str], ...] = ()  # the promise again, as numbers and what each is
+    how: str = ""
+    comparisons: str = ""
+    limits: str = ""
+    command: str = ""
+
+    @property
+    def sentence(self) -> str:
+        return f"{self.setting}, {self.title}."
+
+
+class Duel(NamedTuple):
+    """One long chain against the best vote of the same budget."""
+
+    sentence: str
+    table: Shown | None = None
+    note: str = ""
+
+
+class Answer(NamedTuple):
+    alerts: list[TableRow]  # what a reader must know first: `text`, and perhaps an example's arm and problem
+    statement: Statement
+    duel: Duel
+    remarks: list[TableRow]
+
+    def in_brief(self) -> dict[str, Any]:
+        """As plain JSON, from which a terminal prints it without opening a table."""
+        said, table = self.statement, self.duel.table
+        columns = [
+            [each["label"], *(cell + "%" * (each["unit"] == "%") for cell in each["cells"])]
+            for each in (table["columns"] if table else [])
+            if each["name"] not in ("delta", "winner")
+        ]
+        return {
+            "alerts": [alert["text"] for alert in self.alerts],
+            "statement": list(filter(None, [said.sentence, said.promise, said.comparisons])),
+            "command": said.command,
+            "depth_or_width": self.duel.sentence,
+            "table": [list(row) for row in zip(*columns, strict=True)],
+            "remarks": [remark["text"] for remark in self.remarks],
+        }
+
+
+def answer_of(study: Study, tables: Tables) -> Answer:
+    notes = tables["grading_notes"].to_dicts() if "grading_notes" in tables else []
+    warnings = study.imported.warnings if study.imported else []
+    partial = tables["scope"]["sentence"][0]
+    alerts = [{"text": partial}] * bool(partial) + [note for note in notes if note["leads"]]
+    alerts += [{"text": warning} for warning in warnings]
+    remarks = [note for note in notes if not note["leads"]]
     if "surface" not in tables:
-        return [f"{study.name} has no graded chains yet."]
-    sentences = _summary(tables)
-    for arm, cells in by_arm(overall(tables["surface"])):
-        if best := _of_arm(tables, "best_vote", cells):
-            sentences.append(f"{arm}: {_depth_or_width(best)}")
-        elif gain := _of_arm(tables, "vote_gains", cells):
-            sentences.append(
-                f"{arm}: {at_cap(gain['cap'])}, a vote of {gain['n']} chains is right "
-                f"{percent(gain['maj'])} of the time and one chain {percent(gain['one_chain'])}: "
-                f"{tested(gain)}."
-            )
-        else:
-            one = highest(cells.filter(n=1), "cap")
-            sentences.append(
-                f"{arm}: {at_cap(one['cap'])}, one chain is right {percent(one['maj'])} of the time (95% "
-                f"interval {percent(one['maj_low'])} to {percent(one['maj_high'])})."
-            )
-    if "best_vote" not in tables:
-        sentences.append(
-            "These data hold no split of a budget, so they cannot weigh one long chain against short ones."
+        return Answer(alerts, Statement("So far", "there are no graded chains"), Duel(""), remarks)
+    ladder = tables.get("advice_by_budget")
+    if ladder is not None and "advice" in tables:
+        rung = ladder.filter(limit="hard", budget=tables["advice"]["budget"][0])
+        statement = advised(study, rung)
+    else:
+        statement = _measured(study, tables)
+    return Answer(alerts, statement, _duel(tables), remarks)
+
+
+def graded_as(study: Study) -> str:
+    kind = study.answers.kind or "math"
+    return f"graded as {_KINDS[kind]}" if kind in _KINDS else f"graded by {kind}"
+
+
+def advised(study: Study, rung: pl.DataFrame) -> Statement:
+    """From every arm's advice at one budget."""
+    best, *others = rung.sort("rank", nulls_last=True).to_dicts()
+    opening, option = _LIMITS[best["limit"]]
+    comparisons = []
+    if others and not best["clear"]:
+        comparisons.append(
+            f"It is not clearly ahead of the others: {arm_name(others[0])} gets "
+            f"{percent(others[0]['accuracy'])} for {others[0]['tokens']:,.0f} tokens."
         )
-    return sentences + _recommendation(tables) + _gaps_in_coverage(tables["coverage"])
-
-
-def _of_arm(tables: Tables, name: str, cells: pl.DataFrame) -> Row | None:
-    """The arm's widest vote over all problems."""
-    if name not in tables:
-        return None
-    rows = tables[name].filter(model=cells["model"][0], mode=cells["mode"][0])
-    rows = overall(rows) if "difficulty" in rows.columns else rows
-    return highest(rows, "n") if rows.height else None
-
-
-def _summary(tables: Tables) -> list[str]:
-    """With several arms, one sentence for them all."""
-    if "best_vote" not in tables or (best := overall(tables["best_vote"])).height < 2:
-        return []
-    groups = best.group_by("winner", maintain_order=True).agg(ARM_NAME.str.join(", ")).rows()
-    everywhere = "in any arm" if groups[0][0] == "unclear" else "in every arm"
-    clauses = [
-        f"{_SUMMARY[winner]} {everywhere if len(groups) == 1 else 'for ' + arms}" for winner, arms in groups
-    ]
-    return [f"With {best['budget'][0]:,} tokens a problem, {'; '.join(clauses)}."]
-
-
-def _depth_or_width(best: Row) -> str:
-    rival = "The best vote" if best["n"] > 2 else "The only split, which is no real vote"
-    overruled = best["winner"] == "unclear" and best["delta_low"] * best["delta_high"] > 0
-    return (
-        f"{_ADVICE[best['winner']]}. Within {best['budget']:,} tokens, one chain is right "
-        f"{percent(best['one_chain'])} of the time. {rival}, {best['n']} chains of {best['cap']:,}, scores "
-        f"{percent(best['maj'])}, a difference of {difference(best)}"
-        f"{', which does not settle it once all comparisons are counted' * overruled}."
+    if best["strategy"] != best["baseline"] and best["problems"] >= _FEWEST_FOR_A_PROMISE:
+        comparisons.append(
+            f"The best that a plain, even split of the budget does is {percent(best['baseline_accuracy'])} "
+            f"for {best['baseline_tokens']:,.0f} tokens, so this gains {difference(best, 'gain')}."
+        )
+    summary = best["summary"][0].lower() + best["summary"][1:]
+    return _statement(
+        study,
+        f"{opening} {best['budget']:,} tokens a problem",
+        f"{'start with' if others and not best['clear'] else 'use'} {arm_name(best)}: {summary}",
+        best,
+    )._replace(
+        how=best["instructions"],
+        comparisons=" ".join(comparisons),
+        limits=best["notes"],
+        command=f"dvw serve {shlex.quote(study.name)} {option} {best['budget']}",
     )
 
 
-def _recommendation(tables: Tables) -> list[str]:
-    if "advice" not in tables or tables["advice"].is_empty():
-        return []
-    advice = tables["advice"]
-    best = advice.filter(goal="best").sort("rank", nulls_last=True, maintain_order=True).row(0, named=True)
-    return [
-        *arm_to_use(advice),
-        f"The advice for {best['model']} {best['mode']}, with {best['budget']:,} tokens a problem: "
-        f"{best['instructions']} Expect {percent(best['accuracy'])} right, cross-validated, for "
-        f"{best['tokens']:,.0f} tokens on average.",
-    ]
+def _measured(study: Study, tables: Tables) -> Statement:
+    """For chains that cannot be held to a budget: the most accurate arm, and whether to vote."""
+    cells = overall(tables["surface"]).filter(pl.col("cap") == pl.col("cap").max())
+    best, what, comparisons = highest(cells.filter(n=1), "maj"), "one chain", ""
+    arm = {"model": best["model"], "mode": best["mode"]}
+    if "vote_gains" in tables and (gains := tables["vote_gains"].filter(**arm)).height:
+        gain = highest(gains, "n")
+        comparisons = (
+            f"A vote of {gain['n']} chains gets {percent(gain['maj'])} and one chain "
+            f"{percent(gain['one_chain'])}, a difference of {tested(gain)}."
+        )
+        if gain["significant"] and gain["delta"] > 0:
+            best, what = highest(cells.filter(**arm), "n"), f"a vote of {gain['n']} chains"
+    scores = {f"accuracy{end}": best[f"maj{end}"] for end in ("", "_low", "_high")}
+    setting = f"With chains of up to {best['cap']:,} tokens" if best["cap"] else "With whole chains"
+    verb = "start with" if cells.filter(n=1).height > 1 else "use"
+    statement = _statement(study, setting, f"{verb} {arm_name(best)}: take {what}", best | scores)
+    return statement._replace(comparisons=comparisons)
 
 
-def _gaps_in_coverage(coverage: pl.DataFrame) -> list[str]:
-    lacking = coverage.filter((pl.col("problems") < pl.col("known_problems")) | (pl.col("problems") == 0))
-    if lacking.is_empty():
-        return []
-    return [
-        f"The study is incomplete: problems are missing in {lacking.height} of "
-        f"{counted(coverage.height, 'partition')}. Each comparison uses only the problems that both of its "
-        "sides have."
-    ]
+def _statement(study: Study, setting: str, title: str, row: TableRow) -> Statement:
+    reach, problems = span(row, "accuracy"), counted(row["problems"], "problem")
+    if row["problems"] < _FEWEST_FOR_A_PROMISE:
+        title = f"it is too early to say. So far, {title}"
+        promise, accuracy = (
+            f"Too few problems for a promise: anywhere from {reach} may be right",
+            (reach, "may be right"),
+        )
+    else:
+        promise = f"Expect {percent(row['accuracy'])} right (95% range {reach})"
+        accuracy = (percent(row["accuracy"]), f"right (95% range {reach})")
+    if row["accuracy"] == 0:
+        title = "no strategy gets a right answer. Check the grading before you choose one"
+    cost = [(f"{row['tokens']:,.0f}", "tokens a problem, on average")] if row["tokens"] is not None else []
+    spending = "".join(f", for {tokens} tokens a problem on average" for tokens, _ in cost)
+    basis = (f"{row['problems']:,}", f"{problems.partition(' ')[2]}, {graded_as(study)}")
+    promise += f"{spending}. This rests on {problems}, {graded_as(study)}."
+    return Statement(setting, title, promise, (accuracy, *cost, basis))
+
+
+def _duel(tables: Tables) -> Duel:
+    if "decisions" in tables:
+        rows, columns = tables["decisions"].rename({"decision": "winner"}), ["problems"]
+    elif "best_vote" in tables:
+        rows = overall(tables["best_vote"]).sort(pl.max_horizontal("maj", "one_chain"), descending=True)
+        columns = ["one_chain", "maj"]
+    else:
+        return Duel(
+            "These data hold no split of a budget, so they cannot weigh one long chain against short ones."
+        )
+    arms: dict[str, list[str]] = {}
+    for row in rows.to_dicts():
+        arms.setdefault(_VERDICTS[row["winner"]], []).append(arm_name(row))
+    if len(arms) == 1:
+        clauses = [f"{next(iter(arms))}{' for each model and mode' * (rows.height > 1)}"]
+    else:
+        clauses = [f"{verdict} for {' and '.join(names)}" for verdict, names in arms.items()]
+    voting = bool((rows["n"] > 2).any())
+    table = shown(
+        rows.with_columns(pl.col("winner").replace(_VERDICTS), split=SPLIT_NAME),
+        only=["model", *columns, "split", "delta", "winner"],
+        labels={"maj": "Best vote of 3+" if voting else "Two chains", "split": "Its split"},
+    )
+    return Duel(
+        f"One chain of {rows['budget'][0]:,} tokens, or the same split evenly for a vote? "
+        f"{clauses[0][0].upper()}{'; '.join(clauses)[1:]}.",
+        table,
+        "Two chains can only agree or tie, so they do not count as a vote.",
+    )

@@ -2,25 +2,28 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import polars as pl
 
+from dvw_assets.report.charts import Chart
 from dvw_assets.study import Study
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 Tables = Mapping[str, pl.DataFrame]
 
 
 @dataclass(frozen=True)
 class Section:
-    """Shown if its first table exists. Sentences are plain text; the page escapes them."""
+    """Shown if its first table has rows. Sentences are plain text; the page escapes them."""
 
     name: str  # the anchor, and the figure's file name
     question: str
     tables: tuple[str, ...]
     sentences: Callable[[Study, Tables], list[str]]
-    figure: "Callable[[Study, Tables], Figure | None] | None" = None
+    chart: Callable[[Study, Tables], Chart] | None = None
     caption: str = ""
+
+
+def main_budget(tables: Tables) -> int:
+    """From the tables and not the study: a cap that most problems still lack has no results."""
+    budgets = tables["splits"]["budget"] if "splits" in tables else tables["surface"]["cap"]
+    return int(max(budgets))

@@ -1,9 +1,9 @@
 """One arm against another, and against the published figures."""
 
 import polars as pl
-from matplotlib.figure import Figure
 
-from dvw_assets.report import plots
+from dvw_assets.report import charts
+from dvw_assets.report.charts import Chart
 from dvw_assets.report.section import Section, Tables
 from dvw_assets.report.words import (
     ACCURACY_AXIS,
@@ -11,27 +11,22 @@ from dvw_assets.report.words import (
     CAP_AXIS,
     SPLIT_AXIS,
     SPLIT_NAME,
-    Row,
+    TableRow,
     by_arm,
     counted,
     highest,
+    named,
     overall,
     percent,
     signed,
     split_name,
     tested,
 )
-from dvw_assets.study import Study
+from dvw_assets.study import Study, arm_label
 
 _PAIR = ["model", "mode", "other_model", "other_mode"]
 _PAIRS_IN_WORDS = 4
-_PAIR_NAME = (
-    pl.when(pl.col("model") == pl.col("other_model"))
-    .then(pl.format("{} − {} ({})", "mode", "other_mode", "model"))
-    .when(pl.col("mode") == pl.col("other_mode"))
-    .then(pl.format("{} − {} ({})", "model", "other_model", "mode"))
-    .otherwise(pl.format("{} {} − {} {}", *_PAIR))
-)
+_PAIR_NAME = named(lambda *pair: f"{arm_label(*pair[:2])} minus {arm_label(*pair[2:])}", *_PAIR)
 
 
 def _gap_sentences(_: Study, tables: Tables) -> list[str]:
@@ -41,7 +36,7 @@ def _gap_sentences(_: Study, tables: Tables) -> list[str]:
     ends = [(rows.row(0, named=True), highest(rows, pl.col("change").abs())) for rows in pairs]
     sentences = []
     for first, unlike in sorted(ends, key=lambda pair: -abs(pair[1]["change"]))[:_PAIRS_IN_WORDS]:
-        sentence = f"{first['pair']} at {split_name(first)} is {tested(first)}."
+        sentence = f"{first['pair']}: at {split_name(first)}, {tested(first)}."
         if unlike != first:
             sentence += f" The gap changes most at {split_name(unlike)}, to {tested(unlike)}."
         sentences.append(sentence + _drivers_sentence(tables, unlike))
@@ -49,7 +44,7 @@ def _gap_sentences(_: Study, tables: Tables) -> list[str]:
     return sentences + [f"The figure has {counted(rest, 'other pair')}, whose gaps change less."] * (rest > 0)
 
 
-def _drivers_sentence(tables: Tables, gap: Row) -> str:
+def _drivers_sentence(tables: Tables, gap: TableRow) -> str:
     if "gap_drivers" not in tables:
         return ""
     that_way = pl.col("contribution") * (gap["change"] or gap["delta"]) > 0
@@ -72,16 +67,16 @@ def _drivers_sentence(tables: Tables, gap: Row) -> str:
         )
         if cut[column] or cut[f"other_{column}"]
     ]
-    return f"{sentence} Of the two arms' chains on them, {'; '.join(places) or 'none was cut'}."
+    return f"{sentence} Of the two sides' chains on them, {'; '.join(places) or 'none was cut'}."
 
 
-def _gap_figure(_: Study, tables: Tables) -> Figure:
-    return plots.grid(
+def _gap_chart(_: Study, tables: Tables) -> Chart:
+    return charts.grid(
         overall(tables["arm_gaps"]).sort("n", pl.col("model") != pl.col("other_model"), maintain_order=True),
         x=SPLIT_NAME,
         y=_PAIR_NAME,
         value="delta",
-        heading="Difference in accuracy (points); * significant",
+        heading="Difference in accuracy (points); * marks a clear one",
         x_label=SPLIT_AXIS,
     )
 
@@ -95,7 +90,7 @@ def _told_sentences(_: Study, tables: Tables) -> list[str]:
         )
         sentence = (
             f"{arm}, against {largest['other_mode']}: of {counted(rows.height, 'cap')}, telling one chain "
-            f"its cap significantly helps at {better} and hurts at {worse}. The largest difference is at "
+            f"its cap clearly helps at {better} and hurts at {worse}. The largest difference is at "
             f"{largest['cap']:,} tokens: {tested(largest)}."
         )
         if largest["tokens"] is not None and largest["other_tokens"] is not None:
@@ -106,8 +101,8 @@ def _told_sentences(_: Study, tables: Tables) -> list[str]:
     return sentences
 
 
-def _told_figure(_: Study, tables: Tables) -> Figure:
-    return plots.lines(
+def _told_chart(_: Study, tables: Tables) -> Chart:
+    return charts.lines(
         tables["told"].filter(n=1),
         x=pl.col("cap"),
         y="delta",
@@ -126,21 +121,21 @@ def _published_sentences(_: Study, tables: Tables) -> list[str]:
         furthest = highest(rows, gap.abs())
         sentences.append(
             f"{arm}: on {counted(furthest['problems'], 'problem')} of the original's 215, {inside.height} "
-            f"of {counted(rows.height, 'split')} score within the published interval. The furthest is "
+            f"of {counted(rows.height, 'split')} score within the published range. The furthest is "
             f"{split_name(furthest)}: {percent(furthest['maj'])} here and "
             f"{percent(furthest['published_maj'])} published ({signed(furthest['gap'])} points)."
         )
     return sentences
 
 
-def _published_figure(_: Study, tables: Tables) -> Figure:
+def _published_chart(_: Study, tables: Tables) -> Chart:
     rows = tables["published"]
     theirs = {name: f"published_{name}" for name in ("maj", "maj_low", "maj_high")}
     both = [
         rows.with_columns(source=pl.lit("this study")),
         rows.with_columns(**theirs, source=pl.lit("published by the original's authors")),
     ]
-    return plots.lines(
+    return charts.lines(
         pl.concat(both).sort("n", maintain_order=True),
         x=SPLIT_NAME,
         y="maj",
@@ -151,31 +146,43 @@ def _published_figure(_: Study, tables: Tables) -> Figure:
     )
 
 
-SECTIONS = [
+def _own_sentences(_: Study, tables: Tables) -> list[str]:
+    return [
+        f"{arm}: on its own {counted(best['problems'], 'problem')}, {split_name(best)} scores highest, "
+        f"{percent(best['maj'])}."
+        for arm, rows in by_arm(tables["own_problems"])
+        for best in [highest(rows, "maj")]
+    ] + ["These rest on different problems, so they cannot be compared with each other."]
+
+
+ARM_SECTIONS = [
+    Section(
+        "own_problems", "How does each do on all that it has finished?", ("own_problems",), _own_sentences
+    ),
     Section(
         "arm_gaps",
-        "How do the arms differ, and which problems drive the gap?",
+        "How do the models and modes differ, and on which problems?",
         ("arm_gaps", "gap_drivers"),
         _gap_sentences,
-        _gap_figure,
-        "Each pair is compared on the problems that both arms have. The second table lists the problems "
-        "behind each gap and where their cuts fell; choose one to open it in the explorer.",
+        _gap_chart,
+        "Each pair is compared on the same problems. Blue favours the one named first. A star marks a "
+        "difference that is clear even when all these comparisons are counted.",
     ),
     Section(
         "told",
         "Does it help to tell a chain its cap?",
         ("told",),
         _told_sentences,
-        _told_figure,
+        _told_chart,
         "One chain whose prompt states the cap, minus one that is only cut there, on the same problems, "
-        "with 95% intervals. The table also has votes.",
+        "with 95% ranges. The table also has votes.",
     ),
     Section(
         "published",
         "How does this compare with the published results?",
         ("published",),
         _published_sentences,
-        _published_figure,
+        _published_chart,
         "The published figures are from “Think Longer or Think Wider” (B. Adhikari and V. Chandrakar) and "
         "were not measured here. This study forces and grades answers a little differently.",
     ),

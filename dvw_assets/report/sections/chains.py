@@ -1,9 +1,9 @@
 """What happens to single chains."""
 
 import polars as pl
-from matplotlib.figure import Figure
 
-from dvw_assets.report import plots
+from dvw_assets.report import charts
+from dvw_assets.report.charts import Chart
 from dvw_assets.report.section import Section, Tables
 from dvw_assets.report.words import (
     ARM_NAME,
@@ -31,7 +31,7 @@ _OUTCOME_FILLS = {
 _RARE = 0.02
 _ENDINGS = {
     "finished": "Finished",
-    "no box": "Finished with no box, then forced",
+    "no box": "Finished with no answer, then forced",
     "ran out": "Ran out, then forced",
 }
 
@@ -46,15 +46,15 @@ def _outcome_sentences(_: Study, tables: Tables) -> list[str]:
             parts.append(
                 f"{at_cap(cap)}, {percent(share.get('ran out, wrong', 0))} of chains run out and are wrong, "
                 f"and {percent(share.get('finished, wrong', 0))} finish but are wrong"
-                + f" (another {percent(boxless)} finish with no box)"
+                + f" (another {percent(boxless)} finish with no answer)"
                 * (boxless >= 0.01)
             )
         sentences.append(f"{arm}: {'; '.join(parts)}.")
     return sentences
 
 
-def _outcome_figure(_: Study, tables: Tables) -> Figure:
-    return plots.stacks(
+def _outcome_chart(_: Study, tables: Tables) -> Chart:
+    return charts.stacks(
         overall(tables["outcomes"]).filter(pl.col("share") > 0).sort("cap", maintain_order=True),
         x=CAP_NAME,
         y="share",
@@ -74,18 +74,18 @@ def _forcing_sentences(_: Study, tables: Tables) -> list[str]:
         cap = highest(rows, mixed)["cap"]
         kinds = ", ".join(
             f"{percent(row['accuracy'])} for the {counted(row['chains'], 'chain')} that "
-            f"{'finished with no box' if row['ending'] == 'no box' else row['ending']}"
+            f"{'finished with no answer' if row['ending'] == 'no box' else row['ending']}"
             for row in rows.filter(cap=cap).to_dicts()
         )
         sentences.append(f"{arm}: {at_cap(cap)}, accuracy is {kinds}.")
     return sentences
 
 
-def _forcing_figure(study: Study, tables: Tables) -> Figure:
+def _forcing_chart(study: Study, tables: Tables) -> Chart:
     common = pl.col("chains") >= _RARE * pl.col("chains").sum().over("model", "mode", "cap")
-    return plots.lines(
+    return charts.lines(
         tables["answer_accuracy"].filter(common).sort("ending", maintain_order=True),
-        x=pl.col("cap") if len(study.caps) > 1 else CAP_NAME,
+        x=pl.col("cap") if tables["surface"]["cap"].n_unique() > 1 else CAP_NAME,
         y="accuracy",
         series=ARM_NAME,
         panel=pl.col("ending").replace_strict(_ENDINGS),
@@ -113,8 +113,8 @@ def _transition_sentences(_: Study, tables: Tables) -> list[str]:
     return sentences
 
 
-def _transition_figure(study: Study, tables: Tables) -> Figure:
-    return plots.lines(
+def _transition_chart(study: Study, tables: Tables) -> Chart:
+    return charts.lines(
         tables["transitions"].sort("change", descending=True, maintain_order=True),
         x=pl.col("next_cap"),
         y="rate",
@@ -142,8 +142,8 @@ def _length_sentences(_: Study, tables: Tables) -> list[str]:
     return sentences
 
 
-def _length_figure(study: Study, tables: Tables) -> Figure:
-    return plots.lines(
+def _length_chart(study: Study, tables: Tables) -> Chart:
+    return charts.lines(
         tables["lengths"],
         x=pl.col("length_tokens"),
         y="finished_share",
@@ -156,22 +156,22 @@ def _length_figure(study: Study, tables: Tables) -> Figure:
     )
 
 
-SECTIONS = [
+CHAIN_SECTIONS = [
     Section(
         "outcomes",
         "Do chains fail by running out, or by being wrong?",
         ("outcomes",),
         _outcome_sentences,
-        _outcome_figure,
-        "How single chains end at each cap. Blues are right and oranges wrong; hatching marks a forced "
-        "answer.",
+        _outcome_chart,
+        "How single chains end at each cap. Blues are right and oranges wrong. A chain that ran out, or "
+        "that finished with no answer (“no box”), was forced to give one.",
     ),
     Section(
         "forced_answers",
         "How good is a forced answer?",
         ("answer_accuracy",),
         _forcing_sentences,
-        _forcing_figure,
+        _forcing_chart,
         "Accuracy by how the chain ended, with 95% bands. Chains finish sooner on easier problems, so the "
         "difference is not the effect of cutting alone. Endings of under 2% of chains are only in the "
         "table.",
@@ -181,7 +181,7 @@ SECTIONS = [
         "What does a longer cap change?",
         ("transitions",),
         _transition_sentences,
-        _transition_figure,
+        _transition_chart,
         "The same chain's answer before and after its cap doubles (or takes the next step, if no cap is "
         "twice another), with 95% bands.",
     ),
@@ -190,8 +190,8 @@ SECTIONS = [
         "How long do chains get?",
         ("lengths",),
         _length_sentences,
-        _length_figure,
-        "The cumulative distribution of chain lengths. What is missing at the right ran into the longest "
-        "cap.",
+        _length_chart,
+        "The share of chains that have ended by each length. What is missing at the right ran into the "
+        "longest cap.",
     ),
 ]

@@ -1,10 +1,10 @@
-"""What votes cost, gain and miss, at every size and cap."""
+"""What votes cost and gain, at every size and cap."""
 
 import polars as pl
-from matplotlib.figure import Figure
 
-from dvw_assets.report import plots
-from dvw_assets.report.section import Section, Tables
+from dvw_assets.report import charts
+from dvw_assets.report.charts import Chart
+from dvw_assets.report.section import Section, Tables, main_budget
 from dvw_assets.report.words import (
     ACCURACY_AXIS,
     ARM_NAME,
@@ -13,8 +13,6 @@ from dvw_assets.report.words import (
     arm_names,
     at_cap,
     by_arm,
-    counted,
-    difference,
     highest,
     overall,
     percent,
@@ -29,10 +27,10 @@ _GRID_CAPS = 8
 _POWER_OF_TWO = (pl.col("n") & (pl.col("n") - 1)) == 0
 
 
-def _cost_sentences(study: Study, tables: Tables) -> list[str]:
-    sentences = []
+def _cost_sentences(_: Study, tables: Tables) -> list[str]:
+    sentences, budget = [], main_budget(tables)
     for arm, rows in by_arm(tables["front"]):
-        affordable = rows.filter(pl.col("tokens") <= study.main_budget)
+        affordable = rows.filter(pl.col("tokens") <= budget)
         top = highest(rows, "maj")
         sentence = (
             f"{arm}: accuracy peaks at {percent(top['maj'])} with {split_name(top)}, for "
@@ -40,31 +38,30 @@ def _cost_sentences(study: Study, tables: Tables) -> list[str]:
         )
         if affordable.height and (best := highest(affordable, "maj")) != top:
             sentence += (
-                f" The best that averages {study.main_budget:,} tokens or fewer is {split_name(best)}: "
+                f" The best that averages {budget:,} tokens or fewer is {split_name(best)}: "
                 f"{percent(best['maj'])} for {best['tokens']:,.0f}."
             )
         sentences.append(sentence)
     return sentences
 
 
-def _cost_figure(study: Study, tables: Tables) -> Figure:
+def _cost_chart(study: Study, tables: Tables) -> Chart:
     splits = {"The splits of the budget": overall(tables["splits"])} if "splits" in tables else {}
-    longest = max(cap for cap in study.caps if cap <= study.main_budget)
+    longest = tables["surface"].filter(pl.col("cap") <= main_budget(tables))["cap"].max()
     panels = {**splits, "The best at each cost": tables["front"]}
     points = pl.concat(
         [rows.with_columns(title=pl.lit(title)) for title, rows in panels.items()], how="diagonal"
     )
-    return plots.lines(
+    return charts.lines(
         points.drop_nulls("tokens"),
         panel=pl.col("title"),
         ringed=("one chain, longest cap", (pl.col("n") == 1) & (pl.col("cap") == longest)),
-        share_x=False,
         x=pl.col("tokens"),
         y="maj",
         series=ARM_NAME,
         order=arm_names(study),
         intervals=None,
-        x_label="Measured tokens per problem",
+        x_label="Tokens spent on a problem, on average",
         y_label=ACCURACY_AXIS,
     )
 
@@ -78,12 +75,12 @@ def _surface_sentences(_: Study, tables: Tables) -> list[str]:
     return sentences
 
 
-def _surface_figure(study: Study, tables: Tables) -> Figure:
-    caps = study.caps
+def _surface_chart(study: Study, tables: Tables) -> Chart:
+    caps = sorted(tables["surface"]["cap"].unique())
     if len(caps) > _GRID_CAPS:
         # The longest cap in each halving of the longest of all.
         caps = list({(caps[-1] // cap).bit_length(): cap for cap in caps}.values())
-    return plots.grid(
+    return charts.grid(
         overall(tables["surface"]).filter(pl.col("cap").is_in(caps), _POWER_OF_TWO | (study.samples < 4)),
         x=pl.col("n"),
         y=CAP_NAME,
@@ -104,8 +101,8 @@ def _gain_sentences(_: Study, tables: Tables) -> list[str]:
     ]
 
 
-def _gain_figure(study: Study, tables: Tables) -> Figure:
-    return plots.lines(
+def _gain_chart(study: Study, tables: Tables) -> Chart:
+    return charts.lines(
         tables["vote_gains"].sort("n", maintain_order=True),
         x=pl.col("n").cast(pl.String),
         y="delta",
@@ -117,113 +114,31 @@ def _gain_figure(study: Study, tables: Tables) -> Figure:
     )
 
 
-def _widest_votes(tables: Tables) -> pl.DataFrame:
-    return overall(tables["surface"]).filter(
-        pl.col("n") > 1, pl.col("n") == pl.col("n").max().over("model", "mode", "cap")
-    )
-
-
-def _selection_sentences(_: Study, tables: Tables) -> list[str]:
-    return [
-        f"{arm}: the gap is widest with {split_name(row)}, where some chain is right on "
-        f"{percent(row['pass'])} of problems and the vote on {percent(row['maj'])}: "
-        f"{difference(row, 'selection_gap')}."
-        for arm, rows in by_arm(_widest_votes(tables))
-        for row in [highest(rows, "selection_gap")]
-    ]
-
-
-def _selection_figure(study: Study, tables: Tables) -> Figure:
-    return plots.lines(
-        _widest_votes(tables).sort("cap", maintain_order=True),
-        x=pl.col("cap") if len(study.caps) > 1 else CAP_NAME,
-        y="selection_gap",
-        series=ARM_NAME,
-        order=arm_names(study),
-        intervals="band",
-        x_label=CAP_AXIS,
-        y_label="Right answer present, vote wrong (points)",
-        zero=True,
-    )
-
-
-def _end_caps(tables: Tables) -> pl.DataFrame:
-    cap = pl.col("cap")
-    return (
-        tables["vote_share"].filter((cap == cap.min()) | (cap == cap.max())).sort("cap", maintain_order=True)
-    )
-
-
-def _share_sentences(_: Study, tables: Tables) -> list[str]:
-    sentences = []
-    for arm, rows in by_arm(_end_caps(tables)):
-        for bands in rows.partition_by("cap"):
-            most, least = highest(bands, "share"), highest(bands, -pl.col("share"))
-            ends = ", and ".join(
-                f"{percent(row['accuracy'])} when {row['band']} of chains agree "
-                f"({counted(row['problems'], 'problem')})"
-                for row in ([most, least] if least != most else [most])
-            )
-            sentences.append(f"{arm}: {at_cap(most['cap'])}, the vote's accuracy is {ends}.")
-    return sentences
-
-
-def _share_figure(study: Study, tables: Tables) -> Figure:
-    rows = _end_caps(tables)
-    return plots.lines(
-        rows,
-        x=pl.col("band"),
-        x_order=rows["band"].unique().sort().to_list(),
-        y="accuracy",
-        series=ARM_NAME,
-        panel=pl.format("Cap: {}", CAP_NAME),
-        order=arm_names(study),
-        x_label="Share of the chains that give the winning answer",
-        y_label=ACCURACY_AXIS,
-    )
-
-
-SECTIONS = [
+VOTE_SECTIONS = [
     Section(
         "cost",
         "What does accuracy cost in tokens really spent?",
         ("front",),
         _cost_sentences,
-        _cost_figure,
-        "A cap is a limit, not a cost: a chain that finishes early spends less. The best at each cost is "
-        "the arm's Pareto front, the votes that are more accurate than every cheaper one.",
+        _cost_chart,
+        "A cap is a limit, not a cost: a chain that finishes early spends less. The best at each cost are "
+        "the votes that are more accurate than every cheaper one.",
     ),
     Section(
         "surface",
         "How does accuracy vary with every vote size and cap?",
         ("surface",),
         _surface_sentences,
-        _surface_figure,
-        "Exact accuracy of the plurality vote. The table has every cap, with intervals, pass rates and "
-        "tokens.",
+        _surface_chart,
+        "Accuracy of the commonest answer, averaged over every way to choose that many of the stored "
+        "chains. The table has every cap.",
     ),
     Section(
         "voting",
         "What does a vote add when no chain is shortened?",
         ("vote_gains",),
         _gain_sentences,
-        _gain_figure,
-        "Each vote minus one chain of the same cap, with 95% intervals. These votes spend more than it does.",
-    ),
-    Section(
-        "selection_gap",
-        "How often is the right answer there, and the vote misses it?",
-        ("surface",),
-        _selection_sentences,
-        _selection_figure,
-        "What a perfect judge would add to the vote of all of a problem's chains, with 95% bands.",
-    ),
-    Section(
-        "vote_share",
-        "Can agreement be trusted?",
-        ("vote_share",),
-        _share_sentences,
-        _share_figure,
-        "Accuracy of the vote of all of a problem's chains, by how many of them agree, with 95% intervals.",
+        _gain_chart,
+        "Each vote minus one chain of the same cap, with 95% ranges. These votes spend more than it does.",
     ),
 ]
