@@ -2,6 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from itertools import product
+
+MAX_PLUS_MINUS = 4
 
 _BRACKET = re.compile(r"(?P<open>\\?\{|[(\[]|\\begin\b)|\\?\}|[)\]]|\\end\b")
 
@@ -31,3 +34,19 @@ def enclosed(text: str) -> tuple[str, str] | None:
     if pair and all(depth > 0 for end, depth in depths(text) if end < len(text)):
         return pair[1][-1] + pair[3][-1], pair[2].strip()
     return None
+
+
+def with_both_signs(entries: list[str]) -> list[str]:
+    """Each ± is chosen freely, unless a ∓ ties them all together."""
+    expanded = []
+    for entry in entries:
+        count = entry.count("±")
+        is_set = entry.startswith(("{", r"\{")) and enclosed(entry)  # its own entries are expanded later
+        if count > MAX_PLUS_MINUS or is_set:
+            expanded.append(entry)
+        elif "∓" in entry:
+            expanded += [entry.translate(str.maketrans("±∓", signs)) for signs in ("+-", "-+")]
+        else:
+            template = entry.replace("%", "%%").replace("±", "%s")
+            expanded += [template % signs for signs in product("+-", repeat=count)]
+    return expanded

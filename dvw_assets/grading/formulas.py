@@ -14,24 +14,34 @@ import sympy
 from antlr4 import PredictionMode, Token  # type: ignore[import-untyped]
 from latex2sympy2_extended.latex2sympy2 import _Latex2Sympy
 
+from dvw_assets.grading.arguments import with_arguments_in_brackets
 from dvw_assets.grading.arithmetic import evaluated
 from dvw_assets.grading.boxes import closing_brace
 from dvw_assets.grading.notation import FUNCTIONS, LETTER, TRIGONOMETRY
-from dvw_assets.grading.numerals import DECIMAL, as_arithmetic, plain_number
+from dvw_assets.grading.numerals import DECIMAL, as_arithmetic, is_range_or_date, plain_number
 from dvw_assets.grading.units import has_words
 
 MAX_BARS = 12  # the parser tries every way to pair them
 
-# An unknown function's value is one more variable. `f(x+1)` and `p(1)` are such, but `x(x+1)` is a product.
-_CALL = rf"[fgh]'*(?:\^\{{-1\}})?\((?:[^()]|\([^()]*\))*\)|{LETTER}\((?:-?\d+|[a-z]|[A-Z]+|[^()]*,[^()]*)\)"
+# An unknown function's value is one more variable. `f(x+1)` and `p(1)` are such, but `x(x+1)` is a product,
+# and so is `h(a+b)`: a height or gravity, before a sum that has none of a function's usual variables.
+_ARGUMENT = r"\((?:[^()]|\([^()]*\))*\)"
+_SUM_OF_OTHERS = r"\((?=[^()]+[+-])(?:\\[A-Za-z]+\b|[^()xtn,\\])*\)"
+_CALL = (
+    rf"(?:f|[gh](?!{_SUM_OF_OTHERS}))'*(?:\^\{{-1\}})?{_ARGUMENT}"
+    rf"|{LETTER}\((?:-?\d+|[a-z]|\\theta|[A-Z]+|[^()]*,[^()]*)\)"
+)
 # A command may run into a letter, because some tools strip an answer's spaces: `\sinx`.
 _COMMAND = (
     rf"\\(?:{FUNCTIONS}|frac|binom|times|cdot|div|mod|max|min|det|sum|prod|infty|[lr]floor|[lr]ceil"
     r"|(?:begin|end)\{\w+\})"
 )
 _TOKEN = re.compile(rf"(?P<command>{_COMMAND})|(?P<number>{DECIMAL})|\\pi|{_CALL}|{LETTER}", re.ASCII)
-# What the parser would misread: digits after a number, a letter or an angle; a base; 2^3^2.
-_NOT_ARITHMETIC = re.compile(r"\d\s+\d|\.\d*\.|(?<![A-Za-z\\])[A-Za-z]+\d|°\s*\d|\d_|\^\{[^{}]*\}\s*\^|[:%]")
+# What the parser would misread: digits after a number, a letter or an angle; a base; 2^3^2; n!!; d/dx.
+_NOT_ARITHMETIC = re.compile(
+    r"\d\s+\d|\.\d*\.|(?<![A-Za-z\\])[A-Za-z]+\d|°\s*\d|\d_|\^\{[^{}]*\}\s*\^|[:%]|!!"
+    r"|(?<![A-Za-z\\])d(?![_+-]).*(?:/|\}\s*\{)\s*d\s*[A-Za-z\\]"
+)
 _LOOSE_ARGUMENT = rf"\((?:[^()]|\([^()]*\))*\)|-?(?:{DECIMAL}|\\pi|[A-Za-z])"
 _OPERAND = r"(?:[^{}]|\{[^{}]*\})+"
 _BRACES_LEFT_OUT = [
@@ -83,9 +93,9 @@ def expression(formula: str) -> Any | None:
     if (number := plain_number(formula)) is not None:
         return sympy.Rational(number)
     formula = as_arithmetic(_with_braces(formula))
-    if not _is_readable(formula):
+    if not _is_readable(formula) or (bracketed := with_arguments_in_brackets(formula)) is None:
         return None
-    shape, leaves = _shape_and_leaves(formula)
+    shape, leaves = _shape_and_leaves(bracketed)
     if (tree := _parsed(shape)) is None:
         return None
     converter = _Converter(leaves, convert_degrees=bool(TRIGONOMETRY.search(shape)))
@@ -110,7 +120,8 @@ def _with_braces(formula: str) -> str:
 def _is_readable(formula: str) -> bool:
     has_unknown_symbol = re.search(r"\\[A-Za-z]|[^\x00-\x7f°⏎]", _TOKEN.sub("", formula))
     has_many_bars = formula.count("|") > MAX_BARS
-    return not (has_unknown_symbol or has_many_bars or has_words(formula) or _NOT_ARITHMETIC.search(formula))
+    is_other_notation = is_range_or_date(formula) or _NOT_ARITHMETIC.search(formula)
+    return not (has_unknown_symbol or has_many_bars or has_words(formula) or is_other_notation)
 
 
 def _shape_and_leaves(formula: str) -> tuple[str, list[Any]]:
@@ -119,7 +130,7 @@ def _shape_and_leaves(formula: str) -> tuple[str, list[Any]]:
     def lift(token: re.Match[str]) -> str:
         if token["command"]:
             return token["command"]
-        text = re.sub(r"[\s{}\\]", "", token[0])
+        text = re.sub(r"[\s{}\\]", "", token[0]).replace("'(x)", "'")
         leaves.append(sympy.Rational(text) if token["number"] else sympy.Symbol(text, real=True))
         return rf"\variable{{{len(leaves) - 1}}}"
 

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from dvw_assets.grading.readings import Meaning
 
-_LONG_DECIMAL = re.compile(r"-?(?=[0.]*[1-9](?:\.?\d){5})\d{0,100}\.(?P<places>\d{6,100})", re.ASCII)
+_LONG_DECIMAL = re.compile(r"(?<![\d.])(?=[0.]*[1-9](?:\.?\d){5})\d{0,100}\.(?P<places>\d{6,100})", re.ASCII)
 
 
 def states_on_its_right(answer: Meaning, gold: Meaning) -> bool:
@@ -13,10 +13,18 @@ def states_on_its_right(answer: Meaning, gold: Meaning) -> bool:
     return any(ours.right_side == theirs.value and not theirs.names for ours in answer for theirs in gold)
 
 
-def is_rounding_of(decimal: str, exact: Meaning) -> bool:
-    """Whether a decimal of at least six places and six significant digits is right to its last place."""
-    written = _LONG_DECIMAL.fullmatch(decimal.strip())
-    value = exact[0].value if exact else None
-    if not written or not isinstance(value, Fraction | str):  # an irrational's value is its first digits
+def is_rounding(text: str, decimal: Meaning, exact: Meaning) -> bool:
+    """Whether `text` states a decimal of at least six places and six significant digits, right to its "
+    "last."""
+    if not (written := _LONG_DECIMAL.search(text)) or not decimal or not exact:
         return False
-    return abs(Fraction(written[0]) - Fraction(value)) < Fraction(1, 10 ** len(written["places"]))
+    ours, theirs = decimal[0], exact[0]
+    # An irrational's value is its first digits.
+    if not isinstance(ours.value, Fraction) or not isinstance(theirs.value, Fraction | str):
+        return False
+    is_close = abs(ours.value - Fraction(theirs.value)) < Fraction(1, 10 ** len(written["places"]))
+    return (
+        is_close
+        and abs(ours.value) == Fraction(written[0])
+        and ours.with_value(theirs.value).agrees_with(theirs)
+    )

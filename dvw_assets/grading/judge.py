@@ -1,10 +1,10 @@
 """Read and compare answers, asking the worker only for what is not plain, and only once."""
 
 import logging
-from collections.abc import Hashable
+from collections import defaultdict
 from functools import lru_cache
 
-from dvw_assets.grading.gold import is_rounding_of, states_on_its_right
+from dvw_assets.grading.gold import is_rounding, states_on_its_right
 from dvw_assets.grading.numerals import plain_number
 from dvw_assets.grading.readings import Meaning, Reading, spelled
 from dvw_assets.grading.supervisor import supervisor
@@ -18,26 +18,32 @@ class Judge:
     """Judges one set of answers, and remembers those that a limit left undecided."""
 
     def __init__(self) -> None:
-        self.undecided: set[Hashable] = set()
+        self.undecided: set[str] = set()
+        self._spellings: dict[frozenset[str], set[str]] = defaultdict(
+            set
+        )  # of each formula that needs a proof
 
     def read(self, answer: str | None) -> Meaning:
         text = (answer or "").strip()
         meaning = _meaning(text) if len(text) <= MAX_ANSWER_CHARACTERS else (spelled(text, undecided=True),)
+        for reading in meaning:
+            if reading.unproven:
+                self._spellings[reading.unproven].add(answer or "")
         if any(reading.undecided for reading in meaning):
-            self.undecided.add(text)
+            self.undecided.add(answer or "")
         return meaning
 
     def same(self, a: Meaning, b: Meaning) -> bool:
         return any(ours.agrees_with(theirs) and self._proven(ours, theirs) for ours in a for theirs in b)
 
-    def is_right(self, answer: str, gold: str) -> bool:
+    def is_right(self, answer: str, gold: str) -> bool | None:
+        """None for an equation whose right side is 0, which says nothing: any equation can be given one."""
         ours, theirs = self.read(answer), self.read(gold)
-        return (
-            self.same(ours, theirs)
-            or states_on_its_right(ours, theirs)
-            or is_rounding_of(answer, theirs)
-            or is_rounding_of(gold, ours)
-        )
+        if self.same(ours, theirs) or is_rounding(answer, ours, theirs) or is_rounding(gold, theirs, ours):
+            return True
+        if any(reading.right_side == 0 for reading in ours):
+            return None
+        return states_on_its_right(ours, theirs)
 
     def warn_if_undecided(self) -> None:
         if count := len(self.undecided):
@@ -48,7 +54,7 @@ class Judge:
             return True
         pair = frozenset((ours.unproven, theirs.unproven))
         if (verdict := _proof(pair)) is None:
-            self.undecided.add(pair)
+            self.undecided |= self._spellings[ours.unproven] | self._spellings[theirs.unproven]
         return bool(verdict)
 
 

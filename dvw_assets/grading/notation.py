@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 
 from dvw_assets.grading.boxes import closing_brace
 
@@ -10,36 +11,53 @@ r"""Stands where a `\text{` began. A space to all but units: `3\text{m}` is not 
 
 FUNCTIONS = r"(?:arc)?(?:sin|cos|tan|cot|sec|csc)h?|ln|log|exp|sqrt|gcd|lcm"
 TRIGONOMETRY = re.compile(r"\\(?:sin|cos|tan|cot|sec|csc)")
+OR = r"(?<![A-Za-z\\])or(?![A-Za-z])"
 LIST_SEPARATOR = r"(?:(?:[,;]|(?<![A-Za-z\\])(?:and|or)(?![A-Za-z]))\s*)+"
 
 _GREEK = (
-    "alpha|beta|gamma|delta|(?:var)?epsilon|zeta|eta|theta|kappa|lambda|mu|nu|xi|rho|sigma|tau"
-    "|(?:var)?phi|chi|psi|omega|Delta|Omega|ell"
+    "alpha|beta|gamma|delta|(?:var)?(?:epsilon|theta|rho|phi)|zeta|eta|iota|kappa|lambda|mu|nu|xi|sigma|tau"
+    "|upsilon|chi|psi|omega|Delta|Theta|Lambda|Phi|Psi|Omega|ell|hbar"
 )
-_ACCENTED = r"\\(?:vec|hat|bar|overline)\s*\{\s*[A-Za-z]+\s*\}"
-LETTER = rf"(?:\\(?:{_GREEK})|{_ACCENTED}|[A-Za-z])(?:_\s*(?:\{{[^{{}}]*\}}|\w))?'*"
+_ACCENTED = r"\\(?:vec|hat|bar|overline|tilde|d?dot)\s*\{\s*(?:[A-Za-z]+|\\[a-z]+)\s*\}"
+# The change in x is one quantity, and no product.
+LETTER = (
+    rf"(?:\\[Dd]elta\s*(?=[A-Za-z]))?(?:\\(?:{_GREEK})|{_ACCENTED}|[A-Za-z])(?:_\s*(?:\{{[^{{}}]*\}}|\w))?'*"
+)
+NUMBER_SETS = {"R": "ℝ", "Z": "ℤ", "N": "ℕ", "Q": "ℚ", "C": "ℂ"}
 
 _END = r"(?![A-Za-z])"  # of a command's name
 _SYMBOLS = str.maketrans(
     {
         **dict.fromkeys("−–—‐", "-"),
-        **dict.fromkeys("×·⋅∙", r"\cdot "),
+        **dict.fromkeys("·⋅∙", r"\cdot "),
+        **{
+            "×": r"\times ",
+            "∧": r"\wedge ",
+            "∨": r"\vee ",
+            "∀": r"\forall ",
+            "∂": r"\partial ",
+            "ħ": r"\hbar ",
+        },
         **dict.fromkeys("÷⁄∕", "/"),
         **dict.fromkeys('“”"\u200b\ufeff', ""),
-        **{"⩽": "≤", "⩾": "≥", "⟨": "(", "⟩": ")", "’": "'", "。": ".", "、": ","},
+        **{"⩽": "≤", "⩾": "≥", "⟨": "(", "⟩": ")", "’": "'", "′": "'", "。": ".", "、": ","},
         **{"√": r"\sqrt ", "∛": r"\sqrt[3]", "∞": r"\infty "},
     }
 )
 # Signs that the reader cuts at become one character each.
 _SIGNS = {
-    "≤": r"\\le(?:q|qslant)?|<=",
+    "≤": r"\\le(?:q|qslant)?|<=(?!>)",
     "≥": r"\\ge(?:q|qslant)?|>=",
-    "≠": r"\\neq?|\\not\s*=",
+    "≠": r"\\neq?|\\not\s*=|=/=|<>",
+    "≢": r"\\not\s*(?:\\equiv|≡)",
+    "∉": r"\\not\s*(?:\\in|∈)|\\notin",
     "<": r"\\lt",
     ">": r"\\gt",
     "=": r"\\equiv|≡|==|:=",
     "≈": r"\\approx",
-    "⇒": r"\\(?:implies|iff|therefore|(?:Long|Left)?[Rr]ightarrow)|=>|⟹|∴",
+    "⇒": r"\\(?:implies|therefore|Longrightarrow|Rightarrow)|=>|⟹|∴",
+    "⇔": r"\\(?:iff|Longleftrightarrow|Leftrightarrow)|⟺",
+    "→": r"\\(?:to|(?:long)?rightarrow)|->",
     ":": r"\{:\}|\\colon",
     "∈": r"\\in",
     "∪": r"\\cup",
@@ -58,21 +76,27 @@ _SIGNS = {
     "%": r"\\%",
 }
 _SIGN = re.compile("|".join(rf"((?:{spelling})(?:(?<![a-z])|{_END}))" for spelling in _SIGNS.values()))
-_LAYOUT = [
+_LAYOUT: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"\\\\(?:\[\d+[a-z]{2}\])?", "⏎"),  # first, so that a row break's second backslash starts nothing
     (r"(?<=\d)(?:\s*\{,\}\s*|,\s*\\!\s*|\\[,; ])(?=\d{3}(?!\d))", ""),  # thousands: 1{,}000
     (r"(?<=\d)\{,\}(?=\d)", "."),  # a decimal comma
     (r"\\\$|\\textdollar", "¤"),
+    (r"(?<=\d)(?:\$|\\\))(?:,|\s+(?=(?:\$|\\\()\d))", ", "),  # a number ends with its formula: $7$,$343$
+    (r"(?:^[\d\s(){}+*/-]*\d\)?!)(?==)", r"\g<0> "),  # a factorial, and no `!=`
     (r"\$|\\[()\[\]!]|^\*\*|\*\*(?=\.?$)", ""),  # math delimiters and Markdown's bold
     (rf"\\(?:left|right)\.|\\(?:left|right|middle|[bB]igg?[lr]?|(?:display|text)style|rm|bf){_END}", ""),
     (rf"\\[,;: ]|~|\\q?quad{_END}|\\(?:hspace|phantom|color)\{{[^}}]*\}}", " "),
+    (r"(?<!\\)!=", "≠"),
+    (r"\^\s*(?:\\prime|\{(?:\s*\\prime)+\s*\})", lambda primes: "'" * primes[0].count("prime")),
+    (r"(?<=\d)\.(?=[*/)])|\b(?:np|math)\.(?=[a-z])", ""),  # as programs write: 2./7, np.pi
+    (r"(?<=\d)\s*--\s*(?=\d+$)", "-"),
     (r"\\[dtc](frac|binom)", r"\\\1"),
     (r"\\lbrace", r"\\{"),
     (r"\\rbrace", r"\\}"),
     (r"\\(vec|hat) ([A-Za-z])", r"\\\1{\2}"),
     (r"\\bmod", r"\\mod"),
     (r"(?<=\d) x (?=\d)", r"\\cdot "),
-    (r"\\mathbb\s*\{?R\}?", "ℝ"),
+    (r"\\mathbb\s*(?:\{\s*([RZNQC])\s*\}|([RZNQC]))", lambda name: NUMBER_SETS[name[1] or name[2]]),
     (rf"\\(?:lor|vee){_END}", " or "),
     (rf"\\(?:land|wedge){_END}", " and "),
 ]
@@ -85,8 +109,13 @@ _SYSTEM = re.compile(
     r"(?:\\\{)?\s*\\begin\{(?:cases|aligned|gathered|array\}\s*\{\w+)\}([^&]*=[^&]*)\\end\{\w+\}"
 )
 _LEAD_IN = re.compile(
-    r"^(?:(?:the [a-z\s]+ (?:is|are)|(?:final )?answer(?: is)?|option|choice)\b|[a-z]{3}[a-z\s]*:\s|=)[\s:]*",
-    re.IGNORECASE,
+    r"^(?:(?:the )?(?:(?:final|correct) )?(?:answer|option|choice)(?: is)?\b|=|⇒)[\s:]*", re.IGNORECASE
+)
+_VECTOR = re.compile(r"\\(?:vec|hat|mathbf|boldsymbol|bm)\s*\{\s*(?:[A-Za-z]{1,2}|\\[a-z]+)\s*\}")
+_D_TOP, _D_BOTTOM = rf"d\s*(?:\^\{{?([2-4])\}}?)?\s*({LETTER})", rf"d\s*({LETTER})\s*(?:\^\{{\d\}}|\^\d)?"
+_DERIVATIVE = re.compile(
+    rf"\\frac\s*\{{\s*{_D_TOP}\s*\}}\s*\{{\s*{_D_BOTTOM}\s*\}}|(?<![A-Za-z\\]){_D_TOP}\s*/\s*{_D_BOTTOM}"
+    r"(?![A-Za-z])"
 )
 
 
@@ -97,7 +126,8 @@ def tidy(answer: str) -> str:
         text = re.sub(r"\\\\(?=[A-Za-z]{2})", r"\\", text)  # escaped twice
     for pattern, replacement in _LAYOUT:
         text = re.sub(pattern, replacement, text)
-    text = _unwrapped(_balanced(text))
+    text = _unwrapped(_balanced(_with_vector_products(text)))
+    text = _DERIVATIVE.sub(_primed, text)
     text = _SIGN.sub(lambda sign: list(_SIGNS)[(sign.lastindex or 1) - 1], text)
     # Plain text leaves the backslash out: sqrt(2), 2pi, infinity.
     text = re.sub(rf"(?<![A-Za-z\\])({FUNCTIONS})(?=\s*[\d({{\[\\^_]|\s+[a-z]\b)", r"\\\1", text)
@@ -112,19 +142,39 @@ def tidy(answer: str) -> str:
     return _LEAD_IN.sub("", text.strip()) or text.strip()
 
 
+def renamed(text: str, variable: str) -> str:
+    """With a letter that only holds a place replaced by one that all such texts share."""
+    return re.sub(r"\\[A-Za-z]+|[A-Za-z]", lambda token: r"\xi " if token[0] == variable else token[0], text)
+
+
 def _from_unicode(text: str) -> str:
     if text.isascii():
         return text
     text = re.sub(r"[⁰¹²³⁴-⁹⁺⁻ⁿ]+", r"^{\g<0>}", text)
     text = re.sub(r"[₀-₉]+", r"_{\g<0>}", text)
     text = re.sub(r"[¼-¾⅐-⅞]", r" \g<0>", text)
-    text = text.replace("º", "°").replace("ℝ", r"\mathbb{R}")
+    text = text.replace("º", "°")
+    for letter, symbol in NUMBER_SETS.items():
+        text = text.replace(symbol, rf"\mathbb{{{letter}}}")
     text = unicodedata.normalize("NFKC", text).translate(_SYMBOLS)
-    return re.sub(r"[α-ω]", _greek_command, text)
+    return re.sub(r"[α-ωΔΘΛΦΨΩ]", _greek_command, text)
 
 
 def _greek_command(letter: re.Match[str]) -> str:
-    return "\\" + unicodedata.name(letter[0]).split()[-1].lower().replace("lamda", "lambda") + " "
+    name = unicodedata.name(letter[0]).split()[-1].lower().replace("lamda", "lambda")
+    return f"\\{name.title() if letter[0].isupper() else name} "
+
+
+def _with_vector_products(text: str) -> str:
+    """Products of vectors, sets and matrices get signs that no arithmetic knows, so that order counts."""
+    if len(_VECTOR.findall(text)) > 1:
+        return re.sub(r"(?<![\d\s])\s*\\(times|cdot)\b(?!\s*\d)", lambda sign: "⨯•"[sign[1] == "cdot"], text)
+    return re.sub(r"(?<=[A-Z])\s*\\times\s*(?=\(?[A-Z])", "⨯", text)
+
+
+def _primed(derivative: re.Match[str]) -> str:
+    order, function, variable = derivative.groups()[:3] if derivative[2] else derivative.groups()[3:]
+    return f" {function}" + "'" * int(order or 1) + f"({variable})"
 
 
 def _balanced(text: str) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from fractions import Fraction
+from math import prod
 
 DECIMAL = r"(?:\d+(?:\.\d+)?|\.\d+)"
 _COUNTING = (
@@ -23,7 +24,22 @@ _REPEATING = re.compile(
 )
 _MIXED = re.compile(r"(?<![\d.^_/])(\d+)(?:\s*\\frac\{(\d+)\}\{(\d+)\}|\s+(\d+)/(\d+)(?![\d.]))")
 # `2e-1` is left to mean twice Euler's number less one.
-_SCIENTIFIC = re.compile(r"(?<![\w.])(\d+\.\d+(?=e)|1(?=e)|\d+(?=e(?:\d|[+-]0))|[\d.]+(?=E))[eE]([+-]?\d+)")
+_SCIENTIFIC = re.compile(
+    r"(?<![\w.])(\d+\.\d+(?=e)|1(?=e)|\d+(?=e(?:\d|[+-](?:0|[3-9]|\d\d)))|[\d.]+(?=E))[eE]([+-]?\d+)"
+)
+_NO_ARITHMETIC = re.compile(rf"{DECIMAL}(?:\s*-\s*{DECIMAL})+|\d+/\d+/\d\d+|\d{{4}}/\d+/\d+")
+_DOUBLE_FACTORIAL = re.compile(r"(?<![\d.])(\d{1,3})!!(?!!)")
+_COUNTINGS = [  # of choices and of arrangements, from n things k at a time
+    r"(?P<kind>[CPA])\s*_(?P<n>\{\d+\}|\d)\s*\^\{(?P<k>\d+)\}",
+    r"(?P<kind>[CPA])\s*\^\{(?P<k>\d+)\}\s*_(?P<n>\{\d+\}|\d)",
+    r"(?P<kind>C)\s*\(\s*(?P<n>\d+)\s*,\s*(?P<k>\d+)\s*\)",
+    r"(?:\{\s*\}|^)[_^]?(?P<n>\{\d+\}|\d+)\s*(?P<kind>[CP])\s*(?:_|(?<=\dC))(?P<k>\{\d+\}|\d+)",
+]
+
+
+def is_range_or_date(text: str) -> bool:
+    """Nobody answers with a bare difference or a double quotient: 1914-1918 is not -4."""
+    return _NO_ARITHMETIC.fullmatch(text.strip()) is not None
 
 
 def plain_number(text: str) -> Fraction | None:
@@ -36,10 +52,20 @@ def plain_number(text: str) -> Fraction | None:
 
 
 def as_arithmetic(formula: str) -> str:
-    """Rewrite repeating decimals, mixed numbers and `1.5e-3` as the arithmetic that they stand for."""
+    """Rewrite repeating decimals, mixed numbers, `1.5e-3`, `7!!` and `C_9^2` as what they stand for."""
+    formula = _DOUBLE_FACTORIAL.sub(lambda number: f"({prod(range(int(number[1]), 0, -2))})", formula)
+    for counting in _COUNTINGS:
+        formula = re.sub(rf"(?<![A-Za-z\\]){counting}", _counting_as_binomial, formula)
     formula = _REPEATING.sub(_repeating_as_fraction, formula)
     formula = _SCIENTIFIC.sub(r"(\1\\cdot 10^{\2})", formula)
     return _MIXED.sub(_mixed_as_sum, formula)
+
+
+def _counting_as_binomial(counting: re.Match[str]) -> str:
+    n, k = (int(counting[name].strip("{}")) for name in "nk")
+    if k > n or n < 3:
+        return counting[0]  # a point, or the square of a constant
+    return rf"[\binom{{{n}}}{{{k}}}" + ("]" if counting["kind"] == "C" else rf"\cdot {k}!]")
 
 
 def _repeating_as_fraction(decimal: re.Match[str]) -> str:

@@ -1,17 +1,19 @@
 """Read a whole answer: take it apart from the outside in, down to single formulas and words."""
 
 import re
-from itertools import product
+from fractions import Fraction
+from itertools import pairwise
 
-from dvw_assets.grading.brackets import cut, depths, enclosed
-from dvw_assets.grading.notation import LETTER, LIST_SEPARATOR, tidy
+from dvw_assets.grading.brackets import cut, depths, enclosed, with_both_signs
+from dvw_assets.grading.notation import LETTER, LIST_SEPARATOR, OR, renamed, tidy
+from dvw_assets.grading.qualifiers import split_domain, split_label
 from dvw_assets.grading.readings import Meaning, Reading, ordered, spelled, unordered
 from dvw_assets.grading.regions import read_region
-from dvw_assets.grading.relations import is_name, leads_up_to_last, read_relation
+from dvw_assets.grading.relations import is_name, leads_up_to_last, read_relation, subjects
 from dvw_assets.grading.scalars import read_scalar
+from dvw_assets.grading.units import has_words
 
 MAX_DEPTH = 16
-MAX_PLUS_MINUS = 4
 
 _CHOICE = re.compile(
     r"\(?\s*(?P<letter>[A-J]|e(?=\)$))\s*(?:\)(?![(-])|[.:](?=\s))\s*"
@@ -30,11 +32,32 @@ def read_answer(answer: str) -> Meaning:
         return ()
     if any(depth > MAX_DEPTH for _, depth in depths(text)):
         return (spelled(text, undecided=True),)
-    return _read(cut(text, "⇒")[0][-1] or text)  # of a derivation, only the conclusion
+    steps, arrows = cut(text, "[⇒⇔→]")
+    return _derivation(steps) or (spelled(text),) if arrows else _read(text)
+
+
+def _derivation(steps: list[str]) -> Meaning:
+    """Earlier steps are left out only if each says the same as the next: `2x = 6 ⇒ x = 3`."""
+    meanings = [_read(step) for step in steps if re.search("[=<>≤≥]", step)]
+    follows = (
+        any(a.value == b.value for a in earlier for b in later) for earlier, later in pairwise(meanings)
+    )
+    return meanings[-1] if len(meanings) == len(steps) and all(follows) else ()
 
 
 def _read(text: str) -> Meaning:
-    for reader in (_choice, _region, _list, _approximation, _statement, _matrix, _bracketed, _union):
+    for reader in (
+        _choice,
+        _labelled,
+        _over_domain,
+        _region,
+        _list,
+        _approximation,
+        _statement,
+        _matrix,
+        _bracketed,
+        _union,
+    ):
         if meaning := reader(text):
             return meaning
     return read_scalar(text)
@@ -54,6 +77,21 @@ def _choice(text: str) -> Meaning:
     return *read_scalar(letter.upper()), *by_content
 
 
+def _labelled(text: str) -> Meaning:
+    if not (labelled := split_label(text)):
+        return ()
+    return tuple(reading.named(labelled[0]) for reading in _read(labelled[1]))
+
+
+def _over_domain(text: str) -> Meaning:
+    """`kπ for any integer k` is also `nπ for any integer n`."""
+    if not (quantified := split_domain(text)):
+        return ()
+    head, variable, domain = quantified
+    readings = _read(head) + (_read(renamed(head, variable)) if domain not in ("", "ℝ") else ())
+    return tuple(reading.measured_in(*domain.split()) for reading in readings)
+
+
 def _region(text: str) -> Meaning:
     """`x > 3` is a set of numbers, and also the inequality `2x > 6`."""
     region = read_region(text)
@@ -64,36 +102,40 @@ def _region(text: str) -> Meaning:
 def _list(text: str) -> Meaning:
     """Entries with no brackets: solutions in any order, or a tuple as written."""
     written, joints = cut(text, LIST_SEPARATOR)
-    entries = _with_both_signs(written)
+    entries = with_both_signs(written)
     if len(entries) == 1 or not all(entries):
         return ()
     parts = _parts(entries)
     if joints == ["or"] and len(parts) == 2 and parts[0].agrees_with(parts[1]):
         return (parts[0],)  # one answer, written twice: 1/2 or 0.5
     names = [sides[0] for sides, signs in (cut(entry, "=") for entry in entries) if signs]
-    if len({name.partition("_")[0] for name in names}) == len(entries) and all(map(is_name, names)):
-        by_name = {name.lstrip("\\"): part for name, part in zip(names, parts, strict=True)}
-        return (ordered([by_name[name] for name in sorted(by_name)]),)  # y = 7, x = 2 is the point (2, 7)
-    lists_one_variable = len(names) == 1 or len(set(names)) < len(names)  # k = 5, 7 or x = 1, x = 2
-    if entries != written or set(joints) != {","} or lists_one_variable:
+    variables = {name.partition("_")[0] for name in names}
+    cases, ors = cut(text, rf"[,;]?\s*{OR}")
+    if ors and (len(variables) > 1 or not all(map(_is_value, entries, parts))):
+        return (unordered(_parts(cases), "or"),)  # between statements, `or` is not `and`
+    if len(variables) == len(entries) and all(map(is_name, names)):
+        return _assignment(names, parts)
+    if 1 < len(set(names)) < len(names):
+        return (ordered(parts, "list"),)  # only their order tells which x goes with which y
+    if entries != written or set(joints) != {","} or len(set(names)) == 1:
         return (unordered(parts),)
     return unordered(parts), ordered(parts).measured_in("list")
 
 
-def _with_both_signs(entries: list[str]) -> list[str]:
-    """Each ± is chosen freely, unless a ∓ ties them all together."""
-    expanded = []
-    for entry in entries:
-        count = entry.count("±")
-        is_set = entry.startswith(("{", r"\{")) and enclosed(entry)  # its own entries are expanded later
-        if count > MAX_PLUS_MINUS or is_set:
-            expanded.append(entry)
-        elif "∓" in entry:
-            expanded += [entry.translate(str.maketrans("±∓", signs)) for signs in ("+-", "-+")]
-        else:
-            template = entry.replace("%", "%%").replace("±", "%s")
-            expanded += [template % signs for signs in product("+-", repeat=count)]
-    return expanded
+def _is_value(entry: str, part: Reading) -> bool:
+    sides, signs = cut(entry, "[=∈∉<>≤≥≠]")
+    if signs:
+        return set(signs) == {"="} and is_name(sides[0])
+    return not re.fullmatch(LETTER, entry) and not part.is_spelled
+
+
+def _assignment(names: list[str], parts: list[Reading]) -> Meaning:
+    """Named values are a tuple as written, unless the names have an order: y = 7, x = 2 is (2, 7)."""
+    by_name = dict(zip(names, parts, strict=True))
+    order = next(
+        (usual[: len(names)] for usual in ("xyzw", "abcdef") if set(usual[: len(names)]) == set(names)), names
+    )
+    return ordered([by_name[name] for name in order]), unordered(parts, "named")
 
 
 def _approximation(text: str) -> Meaning:
@@ -101,7 +143,10 @@ def _approximation(text: str) -> Meaning:
     (exact, *rounded), _ = cut(text, "≈")
     if not rounded:
         return ()
-    return _read(f"{exact}={rounded[0]}".lstrip("=") if not exact or re.fullmatch(LETTER, exact) else exact)
+    if not exact or is_name(exact):
+        return _read(f"{exact}={rounded[0]}".lstrip("="))
+    are_numbers = all(isinstance(part.value, Fraction) for part in _parts(rounded))
+    return _read(exact) if are_numbers else (spelled(text),)
 
 
 def _statement(text: str) -> Meaning:
@@ -110,20 +155,24 @@ def _statement(text: str) -> Meaning:
         return ()
     if not set(signs) <= {"=", "∈"}:
         return read_relation(sides, signs) or (spelled(text),)
-    if re.fullmatch(LETTER, sides[-1]) and not is_name(sides[0]):
+    if re.fullmatch(LETTER, sides[-1]) and not is_name(sides[0]) and "∈" not in signs:
         sides.reverse()  # 5 = x
     first, last = sides[0], sides[-1]
+    names, entries = (cut((enclosed(side) or ("", side))[1], ",")[0] for side in (first, last))
+    if len(set(names)) == len(names) > 1 and all(map(is_name, names)):
+        if len(names) != len(entries) or any(map(enclosed, entries)):  # (x, y) ∈ {(1, 2), (3, 4)}
+            return tuple(reading.named(first) for reading in _read(last))
+        parts = [part.named(name) for part, name in zip(_parts(entries), names, strict=True)]
+        return ordered(parts), unordered(parts, "named")  # (x, y) = (4, 7)
     if not leads_up_to_last(sides):
         (equation,) = read_relation(sides, signs) or (spelled(text),)
-        # A right side of 0 says nothing: any equation can be given one.
-        return (equation._replace(right_side=_read(last)[0].value or None),)
-    names, entries = (cut((enclosed(side) or ("", side))[1], ",")[0] for side in (first, last))
-    if len(names) == len(entries) > 1 and all(map(is_name, names)):  # (x, y) = (4, 7)
-        return (ordered([part.named(name) for part, name in zip(_parts(entries), names, strict=True)]),)
-    as_equation = read_relation([first, last], ["="])
-    if as_equation or is_name(first):
-        return *(reading.named(first) for reading in _read(last)), *as_equation
-    return _read(last)
+        return (equation._replace(right_side=None if has_words(first) else _read(last)[0].value),)
+    readings = _read(last)
+    for subject in subjects(sides):
+        readings = tuple(reading.named(subject) for reading in readings)
+    if (call := re.fullmatch(r"(\S+)\(([a-z])\)", first)) and (general := renamed(last, call[2])) != last:
+        readings += (_read(general)[0].named(call[1]),)  # f(n) = n + 6 is f(x) = x + 6
+    return readings + read_relation([first, last], ["="])
 
 
 def _matrix(text: str) -> Meaning:
@@ -152,7 +201,7 @@ def _bracketed(text: str) -> Meaning:
     brackets, inside = pair
     entries, joints = cut(inside, "[,;]")
     if brackets == "{}" and (joints or "±" in inside):
-        return (unordered(list(dict.fromkeys(_parts(_with_both_signs(entries))))),)
+        return (unordered(list(dict.fromkeys(_parts(with_both_signs(entries))))),)
     if brackets == "{}" and inside.startswith(("∅", r"\{")):
         return (ordered(_parts([inside]), brackets),)  # {8} is 8, but a set of one set is not that set
     if not joints:

@@ -19,8 +19,17 @@ class Reading(NamedTuple):
     undecided: bool = False  # past a limit, so known only by its form
     right_side: Hashable = None  # of an equation
 
+    @property
+    def is_spelled(self) -> bool:
+        return isinstance(self.value, tuple) and self.value[0] == "text"
+
     def named(self, name: str) -> Self:
-        return self._replace(names=self.names | {(_NAME_STYLING.sub("", name), self.value)})
+        """`y(t)` also has the name `y`, which says less."""
+        name = _NAME_STYLING.sub(
+            "", name.casefold() if re.search("[a-z]{3}", name) and "\\" not in name else name
+        )
+        names = {name, re.sub(r"\((?:[a-z]|\\theta)\)$", "", name)}
+        return self._replace(names=self.names | {(each, self.value) for each in names})
 
     def measured_in(self, *units: str) -> Self:
         return self._replace(units=self.units | {(unit, self.value) for unit in units})
@@ -32,6 +41,13 @@ class Reading(NamedTuple):
             and (self.names <= other.names or other.names <= self.names)
             and (self.units <= other.units or other.units <= self.units)
         )
+
+    def with_value(self, value: Hashable) -> Self:
+        """The same labels on another value."""
+        names, units = (
+            frozenset((label, value) for label, _ in labels) for labels in (self.names, self.units)
+        )
+        return self._replace(value=value, names=names, units=units)
 
 
 Meaning = tuple[Reading, ...]

@@ -6,7 +6,7 @@ from typing import Any
 
 import sympy
 
-from dvw_assets.grading.brackets import cut, enclosed
+from dvw_assets.grading.brackets import cut, enclosed, with_both_signs
 from dvw_assets.grading.formulas import expression
 from dvw_assets.grading.notation import LETTER, LIST_SEPARATOR
 from dvw_assets.grading.readings import Meaning, Reading, ordered, unordered
@@ -15,10 +15,11 @@ from dvw_assets.grading.signatures import signature
 MAX_MARKS = 20  # SymPy merges pieces in cubic time
 
 _LINE = sympy.Interval(-sympy.oo, sympy.oo)
-_MARKS = re.compile(r"[<>≤≥≠∪∩∖ℝ∅]|\\infty|\bU\b|(?i:real|solution)")
+_MARKS = re.compile(r"[<>≤≥≠∉∪∩∖ℝ∅]|\\infty|\bU\b|(?i:real|solution)")
 _EVERYTHING = re.compile(r"ℝ|all real(?: number)?s?", re.IGNORECASE)
 _NOTHING = re.compile(r"∅|no (?:real )?solutions?", re.IGNORECASE)
 _SET_BUILDER = re.compile(rf"\\\{{\s*{LETTER}\s*(?:∈\s*ℝ\s*)?[|:](.+)\\\}}")
+_EXCLUDED = re.compile(rf"({LETTER})\s*≠([^<>≤≥≠=∈∉]+)")
 _OPERATIONS = (
     (r"∖|-(?=\s*\\\{)", sympy.Complement),
     (r"∪|(?<=[)\]])\s*U\b", sympy.Union),
@@ -48,10 +49,13 @@ def read_region(text: str) -> Meaning:
 
 def _region(text: str, variables: set[str]) -> Any:
     """The set that the text describes. Adds the variables that it constrains to `variables`."""
+    if excluded := _EXCLUDED.fullmatch(text):
+        variables.add(excluded[1])
+        return _LINE - sympy.FiniteSet(*map(_real, with_both_signs(cut(excluded[2], LIST_SEPARATOR)[0])))
     conditions, joints = cut(text, LIST_SEPARATOR)
     if joints:
-        return _joined([_region(condition, variables) for condition in conditions], joints)
-    sides, signs = cut(text, "[<>≤≥≠=∈]")
+        return _joined(conditions, joints, variables)
+    sides, signs = cut(text, "[<>≤≥≠=∈∉]")
     if signs:
         return _solutions(sides, signs, variables)
     for sign, operation in _OPERATIONS:
@@ -67,10 +71,19 @@ def _region(text: str, variables: set[str]) -> Any:
     return _in_brackets(text)
 
 
-def _joined(regions: list[Any], joints: list[str]) -> Any:
-    """People join with a comma or `and` both ways: x > 1, x < 3 is one piece and x < 1, x > 3 is two."""
-    common = sympy.Intersection(*regions)
-    return sympy.Union(*regions) if any("or" in joint for joint in joints) or common.is_empty else common
+def _joined(conditions: list[str], joints: list[str], variables: set[str]) -> Any:
+    """A comma joins both ways: x > 1, x < 3 is one piece and x < 1, x > 3 is two. Words mean what they "
+    "say."""
+    regions = [_region(condition, variables) for condition in conditions]
+    words, common = set(re.findall("and|or", " ".join(joints))), sympy.Intersection(*regions)
+    are_inequalities = any(cut(condition, "[<>≤≥≠]")[1] for condition in conditions)
+    if words == {"or"} and "≠" not in "".join(conditions):
+        return sympy.Union(*regions)
+    if "or" not in words and are_inequalities and not common.is_empty:
+        return common
+    if "or" not in words and common.is_empty and not (words and are_inequalities):
+        return sympy.Union(*regions)
+    raise _NoRegionError
 
 
 def _solutions(sides: list[str], signs: list[str], variables: set[str]) -> Any:
@@ -81,9 +94,11 @@ def _solutions(sides: list[str], signs: list[str], variables: set[str]) -> Any:
     variables.update(names)
     pieces = []
     for left, sign, right in zip(sides, signs, sides[1:], strict=False):
-        if left in names:
-            pieces.append(_region(right, variables) if sign == "∈" else _bounded(sign, _real(right)))
-        elif right in names and sign != "∈":
+        if left in names and sign in "∈∉":
+            pieces.append(_region(right, variables) if sign == "∈" else _LINE - _region(right, variables))
+        elif left in names:
+            pieces.append(_bounded(sign, _real(right)))
+        elif right in names and sign not in "∈∉":
             pieces.append(_bounded(sign.translate(_FLIPPED), _real(left)))
         else:
             raise _NoRegionError

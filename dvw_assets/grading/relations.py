@@ -6,9 +6,18 @@ from typing import Any
 
 from dvw_assets.grading.arithmetic import Enormous
 from dvw_assets.grading.formulas import expression
+from dvw_assets.grading.notation import LETTER
 from dvw_assets.grading.readings import Meaning, unordered
 from dvw_assets.grading.scalars import formula_reading, with_doubts
 from dvw_assets.grading.signatures import NoValueError, signature_up_to_scale
+
+_ARITHMETIC = re.compile(r"\\(?:frac|sqrt|binom|cdot|times|div)")
+_NAME = re.compile(
+    rf"(?:{LETTER}|[\s|•⨯∪∩]|\\(?:angle|triangle|det|max|min|mathbb|overrightarrow|widehat)"
+    rf"|\{{[A-Z]+\}})++\d?"
+    r"(?:_\{.*\})?\s*(?:\([^()]*\)|\[[^\[\]]*\])?"
+    r"|\\frac\{\s*\\partial[^{}]*\}\{\s*\\partial[^{}]*\}"
+)
 
 
 def read_relation(sides: list[str], signs: list[str]) -> Meaning:
@@ -37,7 +46,15 @@ def leads_up_to_last(sides: list[str]) -> bool:
         return True
     if _variables(last):
         return len(sides) == 2 and is_name(first) and not _variables(first) & _variables(last)
-    return is_name(first) or not _variables(first) or not _variables(before_last)
+    return is_name(first) or _is_constant(first) or _is_constant(before_last)
+
+
+def subjects(sides: list[str]) -> list[str]:
+    """What the earlier sides of such a chain say that the last does not. Plain arithmetic says nothing."""
+    said = [side for side in sides[:-1] if re.search("[A-Za-z]", _ARITHMETIC.sub("", side))]
+    if len(sides) == 2 and said and _variables(sides[1]) and not is_name(sides[0]):
+        return ["=".join(sorted(sides))]  # an identity, either way round
+    return said
 
 
 def is_name(side: str) -> bool:
@@ -46,8 +63,15 @@ def is_name(side: str) -> bool:
         return True
     formula = expression(side)
     if formula is None:
-        return bool(re.search("[A-Za-z]", side)) and not re.search(r"^\d|[+^-]", side)
+        return bool(_NAME.fullmatch(side)) and not re.search(r"(?i)\b(?:not?|if|or|unless|except)\b", side)
     return bool(formula.is_Symbol and _variables_of(formula))
+
+
+def _is_constant(side: str) -> bool:
+    """A side that cannot be read may be an equation's, unless it has no letter that could be a variable."""
+    if expression(side) is None:
+        return not re.search("[A-Za-z]", re.sub(r"\\[A-Za-z]+", "", side))
+    return not _variables(side)
 
 
 def _variables(side: str) -> set[str]:

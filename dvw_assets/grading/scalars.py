@@ -10,15 +10,16 @@ from typing import Any
 from dvw_assets.grading.arithmetic import Enormous
 from dvw_assets.grading.brackets import cut
 from dvw_assets.grading.formulas import expression
+from dvw_assets.grading.numerals import NUMBER_WORDS
 from dvw_assets.grading.readings import Meaning, Reading, ordered, spelled
-from dvw_assets.grading.signatures import NoValueError, is_piecewise, signature
+from dvw_assets.grading.signatures import (
+    NoValueError,
+    is_piecewise,
+    is_piecewise_only_in_logarithms,
+    signature,
+)
 from dvw_assets.grading.units import has_words, split_unit
 
-_NUMBER_WORDS = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen "
-    "sixteen seventeen eighteen nineteen twenty"
-)
-_COUNTS = {word: count for count, word in enumerate(_NUMBER_WORDS.split())}
 _CLOCK = re.compile(r"([01]?\d|2[0-4])(?:\s*:\s*([0-5]\d))?\s*(?:([ap])\.?\s*m\.?)?", re.IGNORECASE)
 _BASE = re.compile(
     r"\(?\s*(?P<digits>-?\d[\dA-Za-z.\s]*?|[A-F]\s*[\dA-F][\dA-F\s]*?)\s*\)?\s*"
@@ -28,7 +29,7 @@ _MODULUS = re.compile(r"(.+?)(?:\\pmod|\(\s*\\?b?mod\b)[\s{]*(\d+)[\s})]*")
 
 
 def read_scalar(text: str) -> Meaning:
-    for reader in (_letters, _time, _ratio, _in_base, _residue, _quantity):
+    for reader in (_letters, _time, _ratio, _in_base, _residue, _quantity, _doubtful):
         if meaning := reader(text):
             return meaning
     return (formula_reading(text),)
@@ -45,6 +46,8 @@ def formula_reading(text: str) -> Reading:
 def with_doubts(value: Hashable, formula: Any, text: str) -> Reading:
     """A reading that records where a value computed from the formula falls short of a proof."""
     unproven = frozenset([text] if is_piecewise(formula) else [])
+    if unproven and is_piecewise_only_in_logarithms(formula):
+        value, unproven = ("with ln|u|", value), frozenset()
     return Reading(value, unproven=unproven, undecided=formula.has(Enormous))
 
 
@@ -53,8 +56,8 @@ def _letters(text: str) -> Meaning:
     if not re.fullmatch(r"[A-Za-z]+(?:(?:\s+|(?<=[A-Za-z]{2})[-'])[A-Za-z]+)*", text):
         return ()
     word = text.casefold()
-    if word in _COUNTS:
-        return (Reading(Fraction(_COUNTS[word])),)
+    if word in NUMBER_WORDS:
+        return (Reading(Fraction(NUMBER_WORDS[word])),)
     if len(text) == 1:
         return (formula_reading(text), spelled(word)) if text in "ABCDEabcd" else ()
     if has_words(text) or not text.islower() or re.search("[eio]", text):
@@ -88,7 +91,7 @@ def _in_base(text: str) -> Meaning:
     """The base is a unit: problems ask for the digits in a given base, so `52_8` is `52` and not 42."""
     if not (numeral := _BASE.fullmatch(text)):
         return ()
-    digits, base = "".join(numeral["digits"].split()), _COUNTS.get(numeral["base"], numeral["base"])
+    digits, base = "".join(numeral["digits"].split()), NUMBER_WORDS.get(numeral["base"], numeral["base"])
     if not str(base).isdecimal():
         return ()
     if not (letters := re.findall("[A-Za-z]", digits)):
@@ -103,12 +106,19 @@ def _residue(text: str) -> Meaning:
     return (formula_reading(residue[1].strip()).measured_in(f"mod {residue[2]}"),) if residue else ()
 
 
+def _doubtful(text: str) -> Meaning:
+    """`5e-2` may be a program's 0.05 or use Euler's number, and `C(5,2)` may be a count or a point."""
+    if re.fullmatch(r"[2-9]e[+-][12]", text):
+        return formula_reading(text), formula_reading(text.upper())
+    return (formula_reading(text).named(text),) if re.fullmatch(r"C\s*\([\d\s,]+\)", text) else ()
+
+
 def _quantity(text: str) -> Meaning:
     if not (quantity := split_unit(text)):
         return ()
     amount, units = quantity
     reading = formula_reading(amount).measured_in(*units)
-    if units == ["percent"]:
+    if units == ["percent"] and expression(amount) is not None:
         # A pure number has a unit too, or 35% would equal 0.35%.
         return reading, formula_reading(rf"\frac{{{amount}}}{{100}}").measured_in("one")
     if re.search(r"\d m\b", text):  # `5 m` may as well be a product

@@ -38,13 +38,26 @@ def signature(expression: Any) -> Hashable:
 def signature_up_to_scale(expression: Any, *, keep_sign: bool) -> Hashable:
     """The same for all multiples of the expression, or with `keep_sign` for all positive multiples."""
     values = _samples(expression)
-    scale = next((value for value in values if value), 1)
+    if (scale := next((value for value in values if value), None)) is None:
+        raise NoValueError  # all identities would be alike
     return tuple(_rounded(value / (abs(scale) if keep_sign else scale)) for value in values)
 
 
 def is_piecewise(expression: Any) -> bool:
     """Whether it may agree with another formula at our points and differ elsewhere, as |x| does with x."""
     return any(part.free_symbols for part in expression.atoms(*_PIECEWISE))
+
+
+def is_piecewise_only_in_logarithms(expression: Any) -> bool:
+    """A law of logarithms that holds for ln|u| on one interval holds on all, so such formulas need no "
+    "proof."""
+    stand_ins = {
+        logarithm: sympy.Dummy()
+        for logarithm in expression.atoms(sympy.log)
+        if not is_piecewise(logarithm.args[0].replace(sympy.Abs, sympy.Id))
+        and not any(map(is_piecewise, logarithm.args[0].atoms(sympy.Add)))
+    }
+    return not is_piecewise(expression.xreplace(stand_ins))
 
 
 def largest_magnitude(expression: Any) -> float:

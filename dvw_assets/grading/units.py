@@ -1,9 +1,11 @@
 """Tell words from products of variables, and a unit from the amount that it follows."""
 
 import re
+from itertools import pairwise
 from string import ascii_lowercase
 
 from dvw_assets.grading.notation import PROSE, TRIGONOMETRY
+from dvw_assets.grading.numerals import is_range_or_date
 
 _SPELLINGS = {
     "meter": "m metre",
@@ -19,8 +21,8 @@ _SPELLINGS = {
     "kilogram": "kg",
     "pound": "lb £",
     "ounce": "oz",
-    "liter": "l litre",
-    "milliliter": "ml millilitre",
+    "liter": "l L litre",
+    "milliliter": "ml mL millilitre",
     "gallon": "gal",
     "second": "s sec",
     "minute": "min",
@@ -28,8 +30,18 @@ _SPELLINGS = {
     "year": "yr",
     "degree": "° deg",
     "radian": "rad",
-    "celsius": "c",
-    "fahrenheit": "f",
+    "celsius": "c C",
+    "fahrenheit": "f F",
+    "kelvin": "K",
+    "newton": "N",
+    "joule": "J",
+    "watt": "W",
+    "volt": "V",
+    "ampere": "A amp",
+    "ohm": "Ω",
+    "hertz": "Hz",
+    "mole": "mol",
+    "angstrom": "Å",
     "dollar": "¤ usd",
     "cent": "¢",
     "euro": "€",
@@ -50,17 +62,47 @@ _SCALES = {
     "billion": 10**9,
     "trillion": 10**12,
 }
-# These change or withdraw the amount, so they cannot be dropped as a unit can.
+_MONEY_SCALES = {
+    "k": "thousand",
+    "m": "million",
+    "mn": "million",
+    "b": "billion",
+    "bn": "billion",
+    "t": "trillion",
+}
+_SYMBOL = re.compile(
+    r"[pnμmcdkMGT]?(?:[mgsAKNJWVCFHTΩLMBb]|mol|Pa|Hz|eV|Wb|Wh|cal|bar|bit)|atm|amu|AU|psi|rpm|ppm"
+)
+# Nouns that show no plural, and words that are known to leave a count as it is.
+_HARMLESS = re.compile(
+    r"\w*(?:people|children|men|fish)|sheep|deer|cattle|teeth|mice|dice|geese|staff|aircraft|yen|yuan|won"
+    r"|pence"
+    r"|ordinal|noon|total|each|left|remaining|altogether|more|unit"
+)
+# Even among units and nouns, these change or withdraw the amount.
 _QUALIFIER = re.compile(
-    r"\b(?:not?|or|and|if|but|is|at|over|plus|minus|factorial|root|half|halves|thirds|\w+ths)\b(?<!months)"
+    r"\b(?:not?|or|and|if|but|is|was|at|over|plus|minus|negative|below|than|factorial|roots? of|repeat\w*"
+    r"|recur\w*"
+    r"|half|halves|thirds?|tens|lakhs?|crores?|perhaps"
+    r"|(?:four|fif|six|seven|eigh|nin|ten|eleven|twelf|\w+teen|\w+tie|hundred|thousand|\w+illion)ths?)\b"
     r"|^\s*(?:squared|cubed)"
 )
 
-_WORD = r"(?:(?<![A-Za-z\\])[A-Za-z]+\.?|[°%¢€¤])(?:\s*\^\s*\{?-?\d\}?)?"
+_WORD = r"(?:(?<![A-Za-z\\])[A-Za-zμΩÅ]+(?:-[A-Za-z]{2,})*\.?|[°%¢€¤])(?:\s*\^\s*\{?-?\d\}?)?"
 _TAIL = re.compile(rf"\s*(\(\s*)?{_WORD}(?:[\s/]*{_WORD}){{0,4}}\s*(?(1)\))")
+_UNIT_SPELLINGS = [
+    (rf"\\frac\s*\{{\s*?({PROSE}[^{{}}]*)\}}\s*\{{\s*?({PROSE}[^{{}}]*)\}}", r"\1/\2"),
+    (r"^(-?[\d.]+(?:\s*\\(?:times|cdot)\s*10\^\S+)?)\s*((?:[kMm]|\\mu)?)\s*\\Omega", rf"\1{PROSE}\2Ω"),
+    (rf"\\mu(?:\s*{PROSE}|(?=Ω)|(?<={PROSE}\\mu))\s*|(?<=\d \\mu) ", rf"{PROSE}μ"),
+    (r"\\mu\t", PROSE),
+    (r"\\AA\b|\\mathring\s*\{A\}|\s*Å", f"{PROSE}Å"),
+    (rf"(?<=[A-Za-z\s])\\cdot\s*(?={PROSE}\s*[A-Za-z]|[A-Z])(?=[^\d]*(?:\^\s*\{{?-?\d\}}?[^\d]*)*$)", PROSE),
+    (r"/\s*\(([A-Za-z\s°]+)\)", r"/\1"),
+]
 _SUBSCRIPT_OR_ENVIRONMENT = re.compile(r"(?:(?<=[A-Za-z])_|\\begin|\\end)\{[^{}]*\}")
 _CURRENCY = re.compile(r"(-?)\s*([¤€£])\s*(.+)")
 _ORDINAL = re.compile(r"(?:\d(?=\W*th)|1(?=\W*st)|2(?=\W*nd)|3(?=\W*rd))(\s*\^\s*\{\s*\w\w\s*\}|\s*\w\w\b)")
+_STANDS_ALONE = ("degree", "percent", "dollar", "euro")  # so that 20 °C is also 20°
 
 
 def is_word(letters: str) -> bool:
@@ -79,20 +121,38 @@ def has_words(text: str) -> bool:
 def split_unit(text: str) -> tuple[str, list[str]] | None:
     """The amount and the words of its unit in one spelling: `5 km/h north` has a speed and a direction."""
     if money := _CURRENCY.fullmatch(text):
-        amount, _ = split_unit(money[3]) or (money[3], [])
-        return money[1] + amount.replace(money[2], ""), [_UNITS[money[2]]]
+        rest = re.sub(r"(?<=\d)\s*/\s*(?=[a-z]{2})", f"{PROSE}per ", money[3].replace(money[2], ""))
+        rest = re.sub(r"(?<=\d)\s*([A-Za-z]n?)\b", _spelled_scale, rest)
+        amount, units = _split(rest, has_unit=True) or (rest, [])
+        return money[1] + amount, [_UNITS[money[2]], *units]
     text = _ORDINAL.sub(lambda ordinal: ordinal[0][0] + " ordinal", text)
+    for pattern, replacement in _UNIT_SPELLINGS:
+        text = re.sub(pattern, replacement, text)
+    return _split(text, has_unit=False)
+
+
+def _spelled_scale(short: re.Match[str]) -> str:
+    return PROSE + _MONEY_SCALES[short[1].lower()] if short[1].lower() in _MONEY_SCALES else short[0]
+
+
+def _split(text: str, *, has_unit: bool) -> tuple[str, list[str]] | None:
     for end in re.finditer(r"[\d})!]|\\pi\b|(?<=[a-z])(?=[°%]|\s*\t)", text):
         amount, tail = text[: end.end()], text[end.end() :]
-        if _TAIL.fullmatch(tail) and _is_unit(tail, amount) and not has_words(amount):
-            return _standardized(amount, re.findall(r"[a-z]+|-?\d|[°%¢€¤/]", tail.lower()))
+        if not _TAIL.fullmatch(tail) or not _is_set_off(tail, amount) or has_words(amount):
+            continue
+        words = re.findall(r"[A-Za-zμΩÅ]+(?:-[A-Za-z]+)*|-?\d|[°%¢€¤/]", re.sub(r"(?i)per cent", "%", tail))
+        if _QUALIFIER.search(tail.lower()) or not (has_unit or amount == "1" or _counts_or_measures(words)):
+            continue
+        while words and (scale := _SCALES.get(_singular(words[0].lower()))) and not is_range_or_date(amount):
+            amount, words = rf"({amount})\cdot {scale}", words[1:]
+        return None if any(_singular(word.lower()) in _SCALES for word in words) else (amount, _labels(words))
     return None
 
 
-def _is_unit(tail: str, amount: str) -> bool:
+def _is_set_off(tail: str, amount: str) -> bool:
     """The shorter a unit, the more it looks like variables, and the more must set it off from the amount."""
-    gap, first = re.findall(r"^([\s(]*)([A-Za-z]+|.)", tail)[0]
-    if _QUALIFIER.search(tail.lower()) or (first == "°" and TRIGONOMETRY.search(amount)):
+    gap, first = re.findall(r"^([\s(]*)([A-Za-zμΩÅ]+(?:-[A-Za-z]+)?|.)", tail)[0]
+    if first == "°" and TRIGONOMETRY.search(amount):
         return False
     if PROSE in gap:
         return first in _UNITS or not re.fullmatch("[a-z]", first)
@@ -100,20 +160,42 @@ def _is_unit(tail: str, amount: str) -> bool:
         return bool(re.fullmatch(r"[\d.]+ m(?:/s)?(?:\^\{?\d\}?)?", amount + tail))
     if len(first) == 2 and not gap:
         return first in ("cm", "mm", "km", "kg", "ft")
-    return _singular(first.lower()) in _UNITS or is_word(first)
+    return _standard(first) in _SPELLINGS or is_word(first)
 
 
-def _standardized(amount: str, words: list[str]) -> tuple[str, list[str]]:
-    unit: list[str] = []
+def _counts_or_measures(words: list[str]) -> bool:
+    """Whether the words start with a known unit, or name things in the plural. Others may change the "
+    "value."""
+    first = _standard(words[0])
+    is_known = first in _SPELLINGS or first in _SCALES or _SYMBOL.fullmatch(first)
+    nouns = (word.lower() for word in words)
+    return bool(is_known) or any(_singular(noun) != noun or _HARMLESS.fullmatch(noun) for noun in nouns)
+
+
+def _labels(words: list[str]) -> list[str]:
+    """A compound unit is one label, so that `N m` is not `N`. Each other word is its own."""
+    names: list[str] = []
     for word in words:
-        if word in _SCALES and not unit:
-            amount = rf"({amount})\cdot {_SCALES[word]}"
-        elif word in _POWERS and unit:
-            unit.insert(-1, _POWERS[word])
+        if (power := _POWERS.get(word.lstrip("-"), "" if word == "-1" else None)) is not None and names:
+            names[-1:] = [*(["per"] if word[0] == "-" else []), *power.split(), names[-1]]
         else:
-            unit.append(_UNITS.get(_singular(word), _singular(word)))
-    spelling = re.sub("^per cent", "percent", " ".join(unit))
-    return amount, re.findall(r"(?:square |cubic )?\S+(?: per (?:square |cubic )?\S+)*", spelling)
+            names.append(_standard(word))
+    labels: list[str] = []
+    for previous, name in pairwise(["", *names]):
+        is_compound = all(each in _SPELLINGS or _SYMBOL.fullmatch(each) for each in (previous, name))
+        is_joined = is_compound or previous in ("per", "square", "cubic") or (previous and name == "per")
+        if is_joined and previous not in _STANDS_ALONE:
+            labels[-1] += f" {name}"
+        else:
+            labels.append(name)
+    return labels
+
+
+def _standard(word: str) -> str:
+    """Letter case counts in symbols: mW is not MW."""
+    if word in _UNITS or _SYMBOL.fullmatch(word):
+        return _UNITS.get(word, word)
+    return _UNITS.get(_singular(word.lower()), _singular(word.lower()))
 
 
 def _singular(word: str) -> str:

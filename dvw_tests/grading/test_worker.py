@@ -7,6 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from dvw_assets import UserError
 from dvw_assets.grading import Pool, grade_pools, same_answer, supervisor
 
 ROOT = Path(__file__).parents[2]
@@ -81,5 +82,5 @@ def test_the_worker_has_a_memory_limit():
 
 def test_a_worker_that_cannot_start_is_an_error_and_no_verdict(monkeypatch):
     monkeypatch.setattr(supervisor, "__package__", "no_such_package")
-    with pytest.raises(RuntimeError, match="did not start"):
+    with pytest.raises(UserError, match="did not start"):
         supervisor.Supervisor().call("read_answer", "x")
