@@ -24,7 +24,8 @@ def bootstrap_intervals(inputs: Inputs) -> Product:
     scope, overrides = read_scope(inputs), read_overrides(inputs.path(OVERRIDES_FILE))
     answers = inputs.table("answer_clusters", "distinct_answers")
     grades = grade_tables(inputs.study.answers.kind, scope.graded, answers, overrides)
-    return Product(analyse(scope) | grades | advice_tables(inputs.study, scope.compared(scope.graded)))
+    advice = advice_tables(inputs.study, scope.compared(scope.graded), scope.widening)
+    return Product(analyse(scope) | grades | advice)
 
 
 def read_scope(inputs: Inputs, arms: Collection[Arm] | None = None) -> "Scope":
