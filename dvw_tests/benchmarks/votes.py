@@ -1,4 +1,4 @@
-"""Speed of the exact vote, and of the analysis from graded chains to report, in CPU seconds.
+"""Speed of the exact vote, in CPU seconds.
 
 Run as `python -m dvw_tests.benchmarks.votes`. The chains are simulated.
 """
@@ -6,13 +6,9 @@ Run as `python -m dvw_tests.benchmarks.votes`. The chains are simulated.
 import time
 
 import numpy as np
-import polars as pl
 
-from dvw_assets.analysis import analyse, score_votes
-from dvw_assets.report import draw_figures, render_report
 from dvw_assets.stats import exact_majority, maj_at_n
 from dvw_assets.stats.votes import _majority_curve
-from dvw_tests.analysis.simulated import make_study, provenance_of, simulate
 from dvw_tests.stats.test_votes import enumerated
 
 
@@ -57,28 +53,5 @@ def time_votes():
         print(f"K={chains}, {count} pools, every N: {batched:.2f} s batched, {single:.2f} s through maj_at_n")
 
 
-def time_analysis(per_level):
-    study = make_study()
-    problems, graded = simulate(study, per_level)
-    partitions = graded.partition_by("model", "mode", "level")
-    scores, scoring = timed(lambda: pl.concat(score_votes(study, partition) for partition in partitions))
-    tables, analysing = timed(analyse, study, graded, scores)
-    figures, drawing = timed(draw_figures, study, tables)
-    files, rendering = timed(render_report, study, tables, figures, problems, graded, provenance_of(graded))
-    total = scoring + analysing + drawing + rendering
-    print(
-        f"{graded.height // len(study.caps):,} chains: {total:.1f} s (scores {scoring:.1f}, tables "
-        f"{analysing:.1f}, figures {drawing:.1f}, report {rendering:.1f}); the page is "
-        f"{len(files['index.html']) / 1e6:.1f} MB"
-    )
-    return total
-
-
-def main():
-    time_votes()
-    original, tenfold = time_analysis(43), time_analysis(430)
-    print(f"Ten times the size costs {tenfold / original:.1f}x")
-
-
 if __name__ == "__main__":
-    main()
+    time_votes()
