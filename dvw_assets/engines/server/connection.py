@@ -35,6 +35,10 @@ class NotListening(Outage):
     """Nothing accepts connections at the address."""
 
 
+class ServerFailingError(UserError):
+    """The server has failed for longer than is waited."""
+
+
 class Connection:
     """Safe to share between threads, and to pickle."""
 
@@ -109,7 +113,7 @@ class Connection:
         _log.warning("%s failed (%s). Trying again.", self.name, outage)
 
     def given_up(self, seconds: float, cause: object) -> UserError:
-        return UserError(
+        return ServerFailingError(
             f"{self.name} has been failing for {seconds:.0f} s ({cause}). "
             "Restart it and run the same command: finished problems are kept."
         )

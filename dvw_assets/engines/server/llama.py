@@ -7,7 +7,7 @@ from typing import Any
 from dvw_assets.engines.protocol import Capacity, Request
 from dvw_assets.engines.server.connection import Connection, Outage
 from dvw_assets.engines.server.dialect import Piece, changed_model, inexact, sampling
-from dvw_assets.engines.server.served import Served
+from dvw_assets.engines.server.served import Served, last_part, precision_in
 
 
 class LlamaDialect:
@@ -31,6 +31,8 @@ class LlamaDialect:
         # It stops a chain one token before its context is full.
         self.context_tokens: int | None = context - 1
         self.facts = {"server": f"llama.cpp {properties['build_info']}", "checksum": served.fingerprint}
+        if precision := precision_in(last_part(properties.get("model_path", ""))):
+            self.facts["precision"] = precision
         self.capacity = Capacity(slots, slots * context)
 
     def call_tokens(self, request: Request, generated: int) -> int:

@@ -9,12 +9,9 @@ from dvw_assets.engines.server.connection import Connection
 from dvw_assets.errors import UserError
 
 # Words that say how weights are packed, and not which weights they are.
-_PACKAGING = re.compile(
-    r"(?<![a-z0-9])("
-    r"[it]?q\d(_[a-z0-9]{1,3})*|b?fp?(4|8|16|32)|(mx|nv)fp4|int\d|\d.?bits?|w\da\d+|\d+.of.\d+"
-    r"|gguf|ggml|awq|gptq|bnb|mlx|ud|i1|quantized|dynamic|latest"
-    r")(?![a-z0-9])"
-)
+_PRECISION = r"[it]?q\d(_[a-z0-9]{1,3})*|b?f(16|32)"
+_PACKING = r"fp(4|8|16|32)|(mx|nv)fp4|int\d|\d.?bits?|w\da\d+|\d+.of.\d+|gguf|ggml|awq|gptq|bnb|mlx|ud|i1"
+_PACKAGING = re.compile(rf"(?<![a-z0-9])({_PRECISION}|{_PACKING}|quantized|dynamic|latest)(?![a-z0-9])")
 # Ollama's plain names, such as smollm2:360m, are those of the chat variants.
 _CHAT_VARIANT = re.compile(r"(?<![a-z0-9])(instruct|chat|it)(?![a-z0-9])")
 
@@ -67,6 +64,12 @@ def list_models(connection: Connection) -> list[Served]:
 def last_part(model: str) -> str:
     """A name without its directories, by either kind of slash."""
     return PureWindowsPath(f"./{model}").name
+
+
+def precision_in(file_name: str) -> str:
+    """Such as Q4_K_M or F16, or nothing."""
+    found = re.search(rf"(?<![a-z0-9])({_PRECISION})(?![a-z0-9])", file_name.casefold())
+    return found[0].upper() if found else ""
 
 
 def words_of(name: str) -> list[str]:
