@@ -7,7 +7,14 @@ from typing import Annotated, Literal
 
 import typer
 
-from dvw_assets.cli.options import DEFAULT_DATA, DEFAULT_STUDY, DataOption, StudyArgument, console
+from dvw_assets.cli.options import (
+    DEFAULT_DATA,
+    DEFAULT_STUDY,
+    DataOption,
+    StudyArgument,
+    UntilDecidedOption,
+    console,
+)
 from dvw_assets.errors import UserError
 
 # Kaggle ends a session after 12 hours, and the last push needs some of them.
@@ -20,6 +27,7 @@ def kaggle(
     model: Annotated[list[str] | None, typer.Option(help="Generate only this model. Repeatable.")] = None,
     mode: Annotated[list[str] | None, typer.Option(help="Generate only this mode. Repeatable.")] = None,
     level: Annotated[list[int] | None, typer.Option(help="Generate only this level. Repeatable.")] = None,
+    until_decided: UntilDecidedOption = None,
     hours: Annotated[float, typer.Option(help="Stop generating this long after the start.")] = _MOST_HOURS,
     engine: Annotated[Literal["vllm", "transformers"], typer.Option(help="What generates.")] = "vllm",
     install: Annotated[
@@ -33,7 +41,7 @@ def kaggle(
     from dvw_assets.cli.notebook.build import Notebook
     from dvw_assets.cli.notebook.origins import clone_url, dvw_url
     from dvw_assets.cli.selection import select_partitions
-    from dvw_assets.pipeline.catalog import open_study, register
+    from dvw_assets.pipeline.catalog import open_project, register
     from dvw_assets.pipeline.problem_subset import ensure_problems
     from dvw_assets.sources import local_source
     from dvw_assets.store.atomic import write_atomically
@@ -43,10 +51,13 @@ def kaggle(
         raise UserError("Give your Kaggle user name, as in your profile's address, with --user NAME.")
     if not 0 < hours <= _MOST_HOURS:
         raise UserError(f"--hours {hours:g}: give more than 0 and at most {_MOST_HOURS}; a session lasts 12.")
-    project = open_study(study, data)
+    project = open_project(study, data)
     if project.study.imported:
         raise UserError(f"{project.study.name} was imported, so there is nothing to generate.")
     partitions = select_partitions(project.study, model, mode, level)
+    stops_early = project.study.until_decided if until_decided is None else until_decided
+    if stops_early and set(project.study.levels) - {each.level for each in partitions}:
+        raise UserError("A run until decided takes all levels. Drop --level, or add --no-until-decided.")
     checkout = Checkout(data)
     chosen = [field for field, values in (("model", model), ("mode", mode), ("level", level)) if values]
     notebook = Notebook(
@@ -54,6 +65,7 @@ def kaggle(
         selection=list(
             dict.fromkeys((key, str(getattr(each, key))) for key in chosen for each in partitions)
         ),
+        until_decided=until_decided,
         hours=hours,
         engine=engine,
         repository=clone_url(checkout.url),

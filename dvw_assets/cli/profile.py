@@ -34,9 +34,9 @@ def profile(
     """Measure how fast the engine decodes, by number and length of chains, for `dvw advise --seconds`."""
     from dvw_assets.cli.selection import select_partitions
     from dvw_assets.engines.choice import require_extra
-    from dvw_assets.pipeline.catalog import open_study, register
+    from dvw_assets.pipeline.catalog import open_project, register
 
-    project = open_study(study, data)
+    project = open_project(study, data)
     names = dict.fromkeys(each.model for each in select_partitions(project.study, model, None, None))
     require_extra("transformers", "transformers")
     from dvw_assets.pipeline.profiling import profile_model

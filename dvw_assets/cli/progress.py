@@ -15,6 +15,7 @@ class ProgressBar(Meter):
 
     def __init__(self, on_stored: Callable[[], None]) -> None:
         super().__init__(_LOG_EVERY_SECONDS)
+        self.stored_any = False
         self._on_stored = on_stored
         self._bars = Progress(
             TextColumn("{task.fields[model]}", markup=False),
@@ -35,7 +36,13 @@ class ProgressBar(Meter):
 
     def stored(self) -> None:
         super().stored()
+        self.stored_any = True
         self._on_stored()
+
+    def end(self) -> None:
+        super().end()
+        if self._bars.task_ids and not self._bars.tasks[-1].completed:  # a trial, or a failure
+            self._bars.update(self._bars.task_ids[-1], visible=False)
 
     def show(self) -> None:
         if self._bars.task_ids:

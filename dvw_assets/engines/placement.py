@@ -7,11 +7,16 @@ from typing import Any, NamedTuple
 from huggingface_hub import snapshot_download
 from huggingface_hub.utils.tqdm import tqdm
 
+from dvw_assets.engines.protocol import EngineSpec
 from dvw_assets.errors import UserError
 
 _USABLE_SHARE = 0.9  # of a GPU's memory; vLLM leaves the rest alone
 _WORKING_BYTES = 1.5e9  # activations and captured graphs, per GPU
 _AMPLE_CONTEXTS = 16
+# Their activations overflow in float16, so vLLM refuses it and falls back to float32.
+_NOT_IN_FLOAT16 = {"gemma2", "gemma3", "gemma3_text", "glm4"}
+# In float32, vLLM's attention kernel needs more shared memory for a larger head than such a GPU has.
+_LARGEST_FLOAT32_HEAD = 128
 
 
 class _SlowOnlyBar(tqdm):
@@ -36,30 +41,69 @@ def gpu_memory() -> dict[str, int]:
     return {names[n].strip(): torch.cuda.get_device_properties(n).total_memory for n in numbers}
 
 
-def measure_footprint(location: str, revision: str | None, config: Any, context_tokens: int) -> Footprint:
+def gpus_have_bfloat16() -> bool:
+    import torch
+
+    return all(torch.cuda.get_device_capability(n)[0] >= 8 for n in range(torch.cuda.device_count()))
+
+
+def dtype_without_bfloat16(config: Any) -> str:
+    return "float32" if config.model_type in _NOT_IN_FLOAT16 else "float16"
+
+
+def bytes_per_number(engine: str, spec: EngineSpec, config: Any, has_bfloat16: bool) -> int:
+    """Of the model as it will be loaded on these GPUs. Refuses what they cannot run."""
+    dtype = str(spec.vllm.get("dtype", spec.dtype))
+    if not has_bfloat16:
+        if dtype == "bfloat16":
+            raise UserError(
+                f"{spec.model} is to run in bfloat16, as its `dtype` or its stored chains have it, and "
+                "this GPU has none. Use a newer GPU, or set another `dtype` and move the stored chains "
+                "aside with `dvw separate`."
+            )
+        dtype = dtype_without_bfloat16(config) if dtype == "auto" else dtype
+        if engine == "vllm" and dtype == "float32" and _head_size(config) > _LARGEST_FLOAT32_HEAD:
+            raise UserError(
+                f"vLLM cannot run {spec.model} on this GPU. With no bfloat16 the model needs float32, in "
+                "which its attention needs more shared memory than the GPU has. Use --engine transformers, "
+                "llama-server with --server, or a newer GPU."
+            )
+    return 4 if dtype == "float32" else 2
+
+
+def measure_footprint(spec: EngineSpec, config: Any, number_bytes: int) -> Footprint:
     """Downloads the weights, so that replicas do not each fetch them."""
     pattern = "model*.safetensors"
-    folder = location
+    folder = location = spec.model
     if not Path(location).is_dir():
         try:
             folder = str(
                 snapshot_download(
-                    location, revision=revision, allow_patterns=pattern, tqdm_class=_SlowOnlyBar
+                    location, revision=spec.revision, allow_patterns=pattern, tqdm_class=_SlowOnlyBar
                 )
             )
         except OSError as error:
             raise UserError(
                 f"Could not download {location}: {error}. Check the network and the disk."
             ) from error
-    weight_bytes = sum(file.stat().st_size for file in Path(folder).glob(pattern))
-    return Footprint(weight_bytes, cache_bytes_per_token(config) * context_tokens, config.num_attention_heads)
+    stored_bytes = sum(file.stat().st_size for file in Path(folder).glob(pattern))
+    weight_bytes = stored_bytes * number_bytes // max(2, getattr(config.dtype, "itemsize", 2))
+    context_bytes = cache_bytes_per_token(config, number_bytes) * spec.context_tokens
+    return Footprint(weight_bytes, context_bytes, getattr(config, "num_attention_heads", 1))
 
 
-def cache_bytes_per_token(config: Any) -> int:
-    """Keys and values in 16 bits, in every layer."""
+def cache_bytes_per_token(config: Any, number_bytes: int = 2) -> int:
+    """Keys and values. The other layers of a hybrid keep a state that does not grow."""
+    kinds = getattr(config, "layer_types", None) or ["attention"] * config.num_hidden_layers
+    layers = sum(kind not in ("linear_attention", "mamba", "conv") for kind in kinds)
+    if not layers or not hasattr(config, "num_attention_heads"):
+        return 1
     heads = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
-    head_size = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
-    return int(2 * 2 * config.num_hidden_layers * heads * head_size)
+    return int(2 * number_bytes * layers * heads * _head_size(config))
+
+
+def _head_size(config: Any) -> int:
+    return int(getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads)
 
 
 def group_gpus(memory: dict[str, int], footprint: Footprint, tensor_parallel: int | None) -> list[list[str]]:

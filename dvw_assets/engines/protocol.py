@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol
 
+PATIENCE_SECONDS = 300.0
+
 
 @dataclass(frozen=True)
 class Request:
@@ -51,6 +53,7 @@ class EngineSpec:
     tensor_parallel: int = 1
     server: str | None = None
     vllm: dict[str, Any] = field(default_factory=dict)
+    patience_seconds: float = PATIENCE_SECONDS  # with a server that gives no token
 
 
 class Engine(Protocol):

@@ -75,6 +75,7 @@ class Chain:
             "mean_logprob": _mean_logprob(surprisal),
             "tail_logprob": _mean_logprob(surprisal[-TAIL_TOKENS:]),
             "excerpt": text[-EXCERPT_CHARACTERS:],
+            "characters": len(text),
         }
 
 

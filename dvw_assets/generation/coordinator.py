@@ -1,9 +1,9 @@
-"""Hands problems to replicas as they have room, and collects what they finish."""
+"""Hands problems to replicas as they have room, collects what they finish, and notices if they hang."""
 
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from dataclasses import dataclass, field
 from itertools import count
 from statistics import median
@@ -15,16 +15,21 @@ from dvw_assets.generation.hosts import Hosts
 from dvw_assets.generation.tasks import ProblemTask, Row
 
 _ROLL_CALL_SECONDS = 1.0
+LOADING_PATIENCE = 3  # times the patience with an engine that has loaded
 
 
 class EngineCrashError(Exception):
-    """Every replica has failed."""
+    """A replica has died or hung, and the others cannot or should not go on without it."""
 
 
 class Progress(NamedTuple):
+    """What one replica's turn brought."""
+
+    provenance: dict[str, str]
     finished: list[tuple[ProblemTask, list[Row]]]
-    tokens: int
-    chains_done: float
+    tokens: int = 0
+    chains_done: float = 0
+    seconds_left: float = 0  # at least, for the chains that all replicas are running
 
 
 @dataclass
@@ -33,15 +38,30 @@ class _Replica:
     call: Future[Any] | None
     provenance: dict[str, str] | None = None
     hungry: bool = True
+    heard: float = field(default_factory=time.monotonic)  # when it last got anywhere
+    seconds_left: float = 0
     held: dict[int, tuple[ProblemTask, float]] = field(default_factory=dict)  # with when each began
 
 
 class Coordinator:
-    """`deadline` is on the monotonic clock. Problems that are unfinished by then are dropped whole."""
+    """`deadline` is on the monotonic clock. Problems that are unfinished by then are dropped whole.
+
+    A replica that gives no token for `patience` seconds has hung. With `carry_on`, the others take
+    over from one that has hung or died.
+    """
 
     def __init__(
-        self, setup: replica.Setup, tasks: Iterator[ProblemTask], deadline: float, warn: Callable[[str], None]
+        self,
+        setup: replica.Setup,
+        tasks: Iterator[ProblemTask],
+        warn: Callable[[str], None],
+        *,
+        deadline: float,
+        patience: float,
+        carry_on: bool,
     ) -> None:
+        self._patience = patience
+        self._carry_on = carry_on
         self._setup = setup
         self._tasks = tasks
         self._warn = warn
@@ -53,8 +73,8 @@ class Coordinator:
         self._replicas: dict[str, _Replica] = {}
         self._lost: set[str] = set()
 
-    def turns(self, hosts: Hosts) -> Iterator[tuple[Progress, dict[str, str]]]:
-        """What each replica's turn brought, with its engine's provenance, until the work or time ends."""
+    def turns(self, hosts: Hosts) -> Iterator[Progress | None]:
+        """Until the work or the time ends. None comes now and then while no replica has news."""
         next_roll_call = 0.0
         while time.monotonic() < self._deadline:
             if time.monotonic() >= next_roll_call or not self._replicas:
@@ -63,13 +83,16 @@ class Coordinator:
             for name, member in list(self._replicas.items()):
                 if member.call and member.call.done():
                     yield from self._collect(name, member, member.call)
+                if name in self._replicas:
+                    self._watch(name, member)
             for member in self._replicas.values():
                 if not member.call:
                     self._give_turn(member)
             if not self._may_start() and not any(member.held for member in self._replicas.values()):
                 return
             calls = [member.call for member in self._replicas.values() if member.call]
-            wait(calls, _ROLL_CALL_SECONDS, FIRST_COMPLETED)
+            if not wait(calls, _ROLL_CALL_SECONDS, FIRST_COMPLETED).done:
+                yield None
 
     def _roll_call(self, hosts: dict[str, Executor]) -> None:
         for name in self._replicas.keys() - hosts.keys():
@@ -77,30 +100,43 @@ class Coordinator:
         for name in hosts.keys() - self._replicas.keys() - self._lost:
             self._replicas[name] = _Replica(hosts[name], hosts[name].submit(replica.load, self._setup))
         if not self._replicas:
-            raise EngineCrashError("no worker is left")
+            raise EngineCrashError("has no worker left")
 
-    def _collect(
-        self, name: str, member: _Replica, call: Future[Any]
-    ) -> Iterator[tuple[Progress, dict[str, str]]]:
+    def _collect(self, name: str, member: _Replica, call: Future[Any]) -> Iterator[Progress]:
         member.call = None
         if error := call.exception():
             if isinstance(error, UserError):
                 raise error
-            if len(self._replicas) == 1:
-                raise EngineCrashError(f"{type(error).__name__}: {error}") from error
-            self._lose(name, repr(error))
+            dead = isinstance(error, BrokenExecutor)
+            self._fail(name, "died" if dead else f"died of {type(error).__name__}: {error}".rstrip(". \n"))
         elif member.provenance is None:
-            member.provenance = call.result()
-            yield Progress([], 0, 0), call.result()
+            member.provenance, member.heard = call.result(), time.monotonic()
+            yield Progress(call.result(), [])
         else:
             turn: replica.Turn = call.result()
-            member.hungry = turn.hungry
+            member.hungry, member.seconds_left = turn.hungry, turn.seconds_left
+            if turn.tokens or turn.finished:
+                member.heard = time.monotonic()
             finished = []
             for number, rows in turn.finished:
                 task, began = member.held.pop(number)
                 self._durations.append(time.monotonic() - began)
                 finished.append((task, rows))
-            yield Progress(finished, turn.tokens, turn.chains_done), member.provenance
+            seconds_left = max(each.seconds_left for each in self._replicas.values())
+            yield Progress(member.provenance, finished, turn.tokens, turn.chains_done, seconds_left)
+
+    def _watch(self, name: str, member: _Replica) -> None:
+        silence = time.monotonic() - member.heard
+        if member.provenance is None:
+            if silence > LOADING_PATIENCE * self._patience:
+                self._fail(name, f"hung: it had not loaded after {silence:,.0f} s (see --patience)")
+        elif member.held and silence > self._patience:
+            self._fail(name, f"hung: it gave no token for {silence:,.0f} s (see --patience)")
+
+    def _fail(self, name: str, what: str) -> None:
+        if len(self._replicas) == 1 or not self._carry_on:
+            raise EngineCrashError(what)
+        self._lose(name, f"it {what}")
 
     def _lose(self, name: str, reason: str) -> None:
         self._lost.add(name)
@@ -117,6 +153,8 @@ class Coordinator:
         if member.hungry and self._may_start():
             task = self._orphans.popleft() if self._orphans else next(self._tasks, None)
             if task:
+                if not member.held:
+                    member.heard = time.monotonic()
                 offer = next(self._numbers), task
                 member.held[offer[0]] = task, time.monotonic()
             else:

@@ -1,5 +1,6 @@
 """Where replicas run: child processes on this machine, or the workers of a Dask cluster."""
 
+import faulthandler
 import multiprocessing
 import os
 import signal
@@ -7,9 +8,12 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, wait
 from contextlib import contextmanager, suppress
+from functools import partial
+from multiprocessing import connection
 from pathlib import Path
 from typing import Any
 
+import psutil
 from tqdm import tqdm
 
 from dvw_assets.errors import UserError
@@ -22,26 +26,36 @@ _UNLOAD_SECONDS = 20
 
 
 @contextmanager
-def local_hosts(environments: Sequence[dict[str, str]], log: Path, run_id: str) -> Iterator[Hosts]:
+def local_hosts(environments: Sequence[dict[str, str]], log: Path, has_workers: bool) -> Iterator[Hosts]:
     """One child per environment. Only the end of a process gives back all of a GPU's memory."""
-    log.parent.mkdir(parents=True, exist_ok=True)
-    log.write_bytes(b"")
     spawn = multiprocessing.get_context("spawn")
+    others = set(spawn.active_children())
     pools = [ProcessPoolExecutor(1, spawn, _start_child, (each, log)) for each in environments]
-    children = [pool.submit(os.getpid) for pool in pools]
+    for pool in pools:
+        pool.submit(os.getpid)  # which starts the child
+    children = set(spawn.active_children()) - others
     try:
         yield lambda: {f"engine {number}": pool for number, pool in enumerate(pools, 1)}
-        # An engine's own workers must be off the GPUs before the next model comes.
-        with suppress(BrokenExecutor):
-            wait([pool.submit(replica.unload, run_id) for pool in pools], _UNLOAD_SECONDS)
+        if has_workers:  # those of a model that spans GPUs hold shared memory, which a kill would leak
+            with suppress(BrokenExecutor):
+                wait([pool.submit(replica.unload) for pool in pools], _UNLOAD_SECONDS)
     finally:
-        # A child may be minutes into loading a model, and holds nothing that must be saved.
-        pids = {child.result() for child in children if not child.exception()}
-        for process in spawn.active_children():
-            if process.pid in pids:
-                process.kill()
+        # A child may hang, or be minutes into loading a model, and holds nothing that must be saved.
+        dead = [child for child in children if connection.wait([child.sentinel], 0)]
+        for child in children.difference(dead):
+            psutil.wait_procs(kill_descendants(child.pid or -1), _UNLOAD_SECONDS)
+            child.kill()
         for pool in pools:
             pool.shutdown(cancel_futures=True)
+        for child in dead:
+            _note_end(child.exitcode or 0, log)
+
+
+def _note_end(code: int, log: Path) -> None:
+    how = f"was ended by {signal.Signals(-code).name}" if code < 0 else f"exited with status {code}"
+    why = ", as the system does when memory runs out" if how.endswith("SIGKILL") else ""
+    with log.open("a", encoding="utf-8") as file:
+        file.write(f"\nFatal: the process {how}{why}.\n")
 
 
 def _start_child(environment: dict[str, str], log: Path) -> None:
@@ -50,16 +64,28 @@ def _start_child(environment: dict[str, str], log: Path) -> None:
     with log.open("ab") as file:
         for stream in (1, 2):
             os.dup2(file.fileno(), stream)
+    faulthandler.enable()  # a crash in native code then says where it was
     tqdm.set_lock(threading.RLock())  # its default is a semaphore, which a killed child would leak
-    threading.Thread(target=_die_with_parent, daemon=True).start()
+    threading.Thread(target=die_with_parent, daemon=True).start()
 
 
-def _die_with_parent() -> None:
+def die_with_parent() -> None:
     """An orphan would keep the GPU from the run that resumes."""
     parent = multiprocessing.parent_process()
     assert parent is not None
     parent.join()
+    kill_descendants(os.getpid())
     os._exit(1)
+
+
+def kill_descendants(pid: int) -> list[psutil.Process]:
+    descendants: list[psutil.Process] = []
+    with suppress(psutil.NoSuchProcess):
+        descendants = psutil.Process(pid).children(recursive=True)
+    for process in descendants:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    return descendants
 
 
 @contextmanager
@@ -90,4 +116,6 @@ def dask_hosts(address: str, run_id: str) -> Iterator[Hosts]:
         finally:
             for executor in executors.values():
                 executor.shutdown(wait=False)
-            client.run(replica.unload, run_id, on_error="ignore")
+            unload = partial(client.run, replica.unload, run_id, on_error="ignore")
+            (unloading := threading.Thread(target=unload, daemon=True)).start()
+            unloading.join(_UNLOAD_SECONDS)  # a worker that hangs may never answer

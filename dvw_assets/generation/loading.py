@@ -3,13 +3,25 @@
 from dataclasses import replace
 
 from dvw_assets.engines.choice import choose_engine, open_engine
-from dvw_assets.engines.placement import gpu_memory, group_gpus, measure_footprint
-from dvw_assets.engines.protocol import Engine, EngineSpec
+from dvw_assets.engines.placement import (
+    bytes_per_number,
+    gpu_memory,
+    gpus_have_bfloat16,
+    group_gpus,
+    measure_footprint,
+)
+from dvw_assets.engines.protocol import PATIENCE_SECONDS, Engine, EngineSpec
 from dvw_assets.generation.checkpoint import Checkpoint
 from dvw_assets.study import Model
 
 
-def engine_spec(model: Model, checkpoint: Checkpoint, context_tokens: int, server: str | None) -> EngineSpec:
+def engine_spec(
+    model: Model,
+    checkpoint: Checkpoint,
+    context_tokens: int,
+    server: str | None,
+    patience_seconds: float = PATIENCE_SECONDS,
+) -> EngineSpec:
     return EngineSpec(
         checkpoint.location,
         context_tokens,
@@ -19,6 +31,7 @@ def engine_spec(model: Model, checkpoint: Checkpoint, context_tokens: int, serve
         tensor_parallel=model.tensor_parallel or 1,
         server=server or model.server,
         vllm=model.vllm,
+        patience_seconds=patience_seconds,
     )
 
 
@@ -28,8 +41,10 @@ def place_replicas(
     """The spec that each local replica loads, and the environment of each."""
     if engine not in ("vllm", "transformers"):
         return spec, [{}]
-    footprint = measure_footprint(spec.model, spec.revision, checkpoint.config, spec.context_tokens)
-    if not (memory := gpu_memory()):
+    memory = gpu_memory()
+    number_bytes = bytes_per_number(engine, spec, checkpoint.config, gpus_have_bfloat16())
+    footprint = measure_footprint(spec, checkpoint.config, number_bytes)
+    if not memory:
         return spec, [{}]
     groups = group_gpus(memory, footprint, model.tensor_parallel if engine == "vllm" else 1)
     environments = [{"CUDA_VISIBLE_DEVICES": ",".join(group)} for group in groups]
@@ -37,9 +52,14 @@ def place_replicas(
 
 
 def load_engine(
-    kind: str, model: Model, checkpoint: Checkpoint, context_tokens: int, server: str | None
+    kind: str,
+    model: Model,
+    checkpoint: Checkpoint,
+    context_tokens: int,
+    server: str | None,
+    patience_seconds: float = PATIENCE_SECONDS,
 ) -> Engine:
     """One engine in this process, on as many GPUs as the model needs."""
-    spec = engine_spec(model, checkpoint, context_tokens, server)
+    spec = engine_spec(model, checkpoint, context_tokens, server, patience_seconds)
     kind = choose_engine(kind, spec.server)
     return open_engine(kind, place_replicas(kind, spec, model, checkpoint)[0])

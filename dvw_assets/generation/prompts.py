@@ -25,11 +25,11 @@ class Prompt(NamedTuple):
 class Prompter:
     """`today` is what a template that states the date is told, so that a prompt is the same on any day."""
 
-    def __init__(self, vocabulary: Vocabulary, arm: Arm, mode: Mode, today: date | None = None) -> None:
+    def __init__(self, vocabulary: Vocabulary, arm: Arm, mode: Mode, today: date) -> None:
         self._vocabulary = vocabulary
         self._arm = arm
         self._mode = mode
-        self._today = today or date.today()
+        self._today = today
         self._refuse_ignored_switches()
         # Only what the template adds after the question counts: a question may mention the markers.
         probe = self._render([{"role": "user", "content": _PROBE}], mode.template)
@@ -51,9 +51,6 @@ class Prompter:
             messages.insert(0, {"role": "system", "content": system})
         text = self._render(messages, self._mode.template)
         return Prompt(text, self._vocabulary.encode(text))
-
-    def prompt(self, question: str, told_cap: int) -> list[int]:
-        return self.ask(question, told_cap).tokens
 
     def _render(self, messages: Sequence[Message], arguments: dict[str, Any]) -> str:
         try:

@@ -2,13 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from dvw_assets.engines.tokenizer import Tokenizer
 from dvw_assets.generation.markers import USUAL_MARKERS, find_markers
 from dvw_assets.study import Model
-
-ANSWER_OPENING = "\n\nThe final answer is \\boxed{"
 
 
 @dataclass(frozen=True)
@@ -48,11 +45,3 @@ class Vocabulary:
         """What is put after a chain's cut to make it answer."""
         closing = f"\n{self.thinking_end}" if in_thinking else ""
         return self.encode(f"{closing}\n\n{phrase}")
-
-    @cached_property
-    def forcing_suffixes(self) -> dict[bool, list[int]]:
-        """What makes a chain answer, by whether its thinking is still open."""
-        return {
-            True: self.encode(f"\n{self.thinking_end}{ANSWER_OPENING}"),
-            False: self.encode(ANSWER_OPENING),
-        }

@@ -23,7 +23,10 @@ PROFILE = table(
             pl.Float64, "Speed of reading an uncached prompt of this context's length", _POSITIVE
         ),
         "cache_bytes_per_token": column(
-            pl.Int64, "Keys and values of one token of one chain, from the model's config", _POSITIVE
+            pl.Int64,
+            "Keys and values of one token of one chain, if the model's config is at hand",
+            _POSITIVE,
+            nullable=True,
         ),
         "max_width": column(pl.Int32, "Chains that the engine decodes at once; more must wait", _POSITIVE),
         "engine": column(pl.String, "What was measured, for people: engine, weights and device"),

@@ -37,6 +37,7 @@ class Workload:
     correlation: float  # of the lengths of one problem's chains
     cache_tokens: int | None = None
     free_forcing: bool = False
+    seed: int = 0
 
     @property
     def caps(self):
@@ -55,7 +56,7 @@ class Workload:
 
     def lengths(self):
         """[problem, sample]. Even quantiles of the distribution, dealt out by a Gaussian copula."""
-        random, count = np.random.default_rng(0), self.problems * SAMPLES
+        random, count = np.random.default_rng(self.seed), self.problems * SAMPLES
         spread = [NormalDist().inv_cdf((n + 0.5) / self.problems) for n in random.permutation(self.problems)]
         score = np.sqrt(self.correlation) * np.array(spread)[:, None]
         score = score + np.sqrt(1 - self.correlation) * random.normal(size=(self.problems, SAMPLES))

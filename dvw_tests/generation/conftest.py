@@ -1,3 +1,4 @@
+from datetime import date
 from pathlib import Path
 
 import pytest
@@ -21,8 +22,8 @@ def vocabulary(tiny_folder):
 
 def make_task(vocabulary, number, caps, samples=4, **settings):
     mode, partition = Mode(**{"temperature": 1.0, **settings}), Partition("tiny", "mode", 1)
-    prompter = Prompter(vocabulary, partition.arm, mode)
-    prompt = prompter.prompt(f"What is {number} + 1?", 0)
+    prompter = Prompter(vocabulary, partition.arm, mode, date(2026, 3, 4))
+    prompt = prompter.ask(f"What is {number} + 1?").tokens
     chains = [ChainTask(ChainId(n, 0), prompt, 1 + 1000 * number + n, caps) for n in range(samples)]
     return ProblemTask(partition, f"p{number}", "key", None, mode, prompter.opens_thinking, chains)
 

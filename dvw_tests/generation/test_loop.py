@@ -1,4 +1,3 @@
-import re
 from dataclasses import replace
 
 import pytest
@@ -25,8 +24,8 @@ def one_request_at_a_time(engine, vocabulary, task, chain, cap):
     tokens = vocabulary.encode(engine.reply(request))[:cap]
     text = vocabulary.decode(tokens)
     finished = text.endswith("<|end|>")
-    if finished and (box := re.search(r"\\boxed\{(.*)\}", text)):
-        return box[1], len(tokens), True, False
+    if finished and (answer := answer_kind("math").read_finished(text)):
+        return answer, len(tokens), True, False
     text = text.removesuffix("<|end|>")
     closing = "\n</think>" if "<think>" in text and "</think>" not in text else ""
     suffix = vocabulary.encode(closing + "\n\nThe final answer is \\boxed{")

@@ -26,6 +26,7 @@ class Notebook:
     study: str
     # Pairs of an option of `dvw run` and its value. With none, every unfinished partition is run.
     selection: list[tuple[str, str]]
+    until_decided: bool | None  # None leaves it to the study
     hours: float
     engine: str
     repository: str
@@ -62,9 +63,11 @@ class Notebook:
             write_atomically(folder / name, f"{json.dumps(content, indent=1)}\n".encode())
 
     def _document(self) -> dict[str, object]:
+        stopping = {None: [], True: ["--until-decided"], False: ["--no-until-decided"]}[self.until_decided]
         settings = {
             "STUDY": self.study,
             "PARTITIONS": [f"--{key}={value}" for key, value in self.selection],
+            "STOPPING": stopping,
             "HOURS": self.hours,
             "ENGINE": self.engine,
             "REPOSITORY": self.repository,

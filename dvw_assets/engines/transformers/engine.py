@@ -1,7 +1,6 @@
 """Chooses what each step reads, and turns its logits into updates."""
 
 import gc
-import math
 from collections import deque
 from dataclasses import dataclass, field
 from random import Random
@@ -10,14 +9,13 @@ import numpy as np
 import torch
 import transformers
 
-from dvw_assets.engines.finish import finish_after
+from dvw_assets.engines.finish import finish_after, require_finite
 from dvw_assets.engines.protocol import Capacity, EngineSpec, Request, Update
 from dvw_assets.engines.transformers import device as hardware
 from dvw_assets.engines.transformers.attention import Cache, Span
 from dvw_assets.engines.transformers.model import PackedModel
 from dvw_assets.engines.transformers.sampling import Draw, sample
 from dvw_assets.engines.transformers.slots import SlotTree
-from dvw_assets.errors import UserError
 
 _SEQUENCES = 128
 _STEP_TOKENS = 640
@@ -79,11 +77,7 @@ class TransformersEngine:
         except torch.OutOfMemoryError as error:
             needed = self._cache.size * self._model.cache_bytes_per_token
             raise self._model.out_of_memory("decoding needs more than", needed) from error
-        if any(math.isnan(logprob) for _, logprob in drawn):
-            raise UserError(
-                f"{self._spec.model} overflows in {self.provenance['dtype']}. "
-                'Set dtype = "float32" for this model in the study file.'
-            )
+        require_finite([logprob for _, logprob in drawn], self.provenance)
         return [self._advance(draw.request, *pair) for draw, pair in zip(draws, drawn, strict=True)]
 
     def close(self) -> None:
