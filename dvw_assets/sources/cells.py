@@ -45,6 +45,8 @@ def cell_text(value: Any) -> str | None:
         value = str(int(value) if isinstance(value, float) and value.is_integer() else value)
     if not value.isascii():
         value = unicodedata.normalize("NFC", well_formed(value)).strip("\ufeff\u200b")
+        if " " not in value:  # a web page or a spreadsheet has made every space a no-break one
+            value = re.sub("[\xa0\u202f]", " ", value)
     return str(value.strip("\0").strip()) or None
 
 
@@ -81,7 +83,8 @@ def unpacked(value: Any) -> Any:
 def read_number(value: Any) -> float | None:
     """A finite number, with a decimal point or comma."""
     with suppress(ValueError):
-        number = float((cell_text(value) or "").replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+        text = unicodedata.normalize("NFKC", cell_text(value) or "")
+        number = float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
         return number if math.isfinite(number) else None
     return None
 
@@ -118,4 +121,5 @@ def spelling_of(label: str) -> str:
 
 def is_prose(text: str) -> bool:
     """Whether this is a sentence or more. Some scripts put no spaces between words."""
-    return len(text.split(maxsplit=4)) > 3 or len(re.findall(r"[\u2e80-\u9fff]", text[:200])) > 7
+    words = len(text.split(maxsplit=4)) + 2 * text.endswith("?")
+    return words > 3 or len(re.findall(r"[\u2e80-\u9fff]", text[:200])) > 7

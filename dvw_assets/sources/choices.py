@@ -41,7 +41,7 @@ def find_choices(roles: Roles, gold: Column | None) -> Callable[[Cells], Any] | 
     two_suffice = gold is not None and gold.share(lambda text: text.upper() in ("A", "B")) == 1
     numbers = [str(number) for number in range(27)]
     for prefix in _PREFIXES:
-        for labels in [ascii_lowercase, numbers[:-1], numbers[1:]] if prefix else [ascii_lowercase]:
+        for labels in (ascii_lowercase, numbers[:-1], numbers[1:]):
             used = list(takewhile(lambda label: prefix + label in roles.columns, labels))  # noqa: B023
             spread = {label: free[prefix + label] for label in used if prefix + label in free}
             if len(spread) >= (2 if prefix or two_suffice else 3):

@@ -17,6 +17,7 @@ MANGLED_BY_SPREADSHEET = re.compile(
 _DECIMAL_COMMA = re.compile(r"-?(?:[\d.\s]*\d,(?!\d{3}$)|0,)\d+")
 # No spreadsheet ends a decimal with a zero of its own accord, so 12,500 is whole.
 _DECIMAL_OR_THOUSANDS = re.compile(r"-?[\d.\s]*\d,\d\d[1-9]")
+_THOUSANDS_POINTS = re.compile(r"-?[1-9]\d{0,2}(?:\.\d{3})*\.\d\d0")
 _ACCOUNTANTS_MINUS = re.compile(r"\([\d.,]+\)|[\d.,]+-")
 _WORD = re.compile(r"(?<![\\a-zA-Z])[^\W\d_]{2}")
 
@@ -86,9 +87,13 @@ def _fault_of(gold: str, record: Record, among_numbers: bool) -> str | None:
             f"{gold} is what a spreadsheet makes of a fraction or a long number. Format the column as text, "
             "and type the answer again, as in 1/2, 2 January or 6.02e23"
         )
-    semicolons = record.separator == ";"  # as spreadsheets write them where the comma is decimal
-    if ((semicolons or among_numbers) and _DECIMAL_COMMA.fullmatch(gold)) or (
-        semicolons and _DECIMAL_OR_THOUSANDS.fullmatch(gold)
+    # Spreadsheets write semicolons where the comma is decimal, and a workbook may be from anywhere.
+    semicolons = record.separator == ";"
+    if semicolons and _THOUSANDS_POINTS.fullmatch(gold):
+        return f"{gold} may have a point between thousands. Write it without that, or without its last zeros"
+    if (semicolons or among_numbers) and (
+        _DECIMAL_COMMA.fullmatch(gold)
+        or (record.separator in (";", "") and _DECIMAL_OR_THOUSANDS.fullmatch(gold))
     ):
         return (
             f"{gold} may be one number or a list, and its comma may be a decimal one. Write a decimal "

@@ -61,7 +61,7 @@ def _lines(file: UserFile) -> Iterator[Record]:
         try:
             fields = parse_json(line, f"{file.path}, line {number}")
         except UserError:
-            if not file.may_be_torn or line.rstrip().endswith("},") or next(lines, None):
+            if not file.may_be_torn or line.endswith(("}\n", "},\n")) or next(lines, None):
                 raise
             file.torn()
         else:

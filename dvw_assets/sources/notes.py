@@ -49,7 +49,9 @@ class Notes:
         sentences = (sentence for sentence, is_serious in self._sentences.items() if is_serious == serious)
         roles = "; ".join(f"{role} from {quoted(names)}" for role, names in self._read.items())
         columns = [f"Read: {roles}.", f"Ignored: {quoted(self._ignored) or 'no column'}."]
-        return [printable(note) for note in (*(columns if roles and not serious else []), *sentences, *counted)]
+        return [
+            printable(note) for note in (*(columns if roles and not serious else []), *sentences, *counted)
+        ]
 
 
 def quoted(names: Iterable[str]) -> str:

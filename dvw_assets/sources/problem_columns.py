@@ -17,7 +17,7 @@ MAX_KEPT_SUBJECTS = 200
 ID_NAMES = ("problem_id", "unique_id", "question_id", "id", "problem_idx", "doc_id", "task_id", "uid", "idx")
 QUESTION_NAMES = (
     *("problem", "question_concat", "question", "question_stem", "query", "prompt", "input"),
-    *("question_text", "problem_text", "problem_statement"),
+    *("question_text", "problem_text", "problem_statement", "messages", "conversation"),
 )
 CONTEXT_NAMES = (
     *("instruction", "context", "body", "passage", "story", "paragraph", "article", "document", "premise"),
@@ -138,22 +138,17 @@ class ProblemColumns:
     def question_in(self, row: Cells) -> str | None:
         parts = {column.key: asked_text(row.get(column.key)) for column in self._asked}
         if self._template and any(parts.values()):
-
-            def filled(slot: re.Match[str]) -> str:
-                text = parts.get(column_key(slot["name"])) or ""
-                return (
-                    slot[0]
-                    if not self._is_slot(slot)
-                    else f"{slot['latex']}{{{text}}}"
-                    if slot["latex"]
-                    else text
-                )
-
-            return _PLACEHOLDER.sub(filled, self._template).strip()
+            return _PLACEHOLDER.sub(lambda slot: self._filled(slot, parts), self._template).strip()
         *context, question = parts.values() or [None]
         return question and "\n\n".join(
             [*(text for text in context if text and text not in question), question]
         )
+
+    def _filled(self, slot: re.Match[str], parts: dict[str, str | None]) -> str:
+        if not self._is_slot(slot):
+            return slot[0]
+        text = parts.get(column_key(slot["name"])) or ""
+        return f"{slot['latex']}{{{text}}}" if slot["latex"] else text
 
     def _is_slot(self, match: re.Match[str]) -> bool:
         r"""The braces of \frac{1}{2} are the template's own text."""

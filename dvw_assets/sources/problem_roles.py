@@ -12,15 +12,7 @@ from dvw_assets.sources.problem_columns import ProblemColumns, asked_text, could
 PROBLEM_ROLES = ("id", "question", "context", "answer", "aliases", "choices", "level", "subject")
 # These are the question only where no column has a plainer name.
 _RARER_QUESTION_NAMES = (
-    "questions",
-    "q",
-    "content",
-    "text",
-    "task",
-    "exercise",
-    "stem",
-    "sentence",
-    "instruction",
+    *("questions", "q", "content", "text", "task", "exercise", "stem", "sentence", "instruction"),
 )
 _WEAK_ANSWER_NAMES = (
     *("label", "correct", "answers", "answers.text", "answer.value", "answer_index", "answer_idx"),

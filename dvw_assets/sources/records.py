@@ -20,11 +20,8 @@ MAX_ROWS = 2_000_000
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 TABLE_SUFFIXES = (".parquet", *JSON_SUFFIXES, ".csv", ".tsv", *WORKBOOK_SUFFIXES)
-# Unicode, and what Excel saves on Windows. Among all that chardet knows, it mistakes short files.
-_ENCODINGS = [
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "cp1250", "cp1251", "cp932", "cp949", "gb18030", "big5"),
-]
+# Unicode, and what Excel saves on Windows. Among more code pages, a short file's £ is taken for Ł.
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _BYTES_EXAMINED = 8_000_000
 
 
@@ -67,14 +64,19 @@ class UserFile:
         with self._open("rb") as file:
             start = file.read(_BYTES_EXAMINED)
         found = chardet.detect(start, max_bytes=_BYTES_EXAMINED, include_encodings=_ENCODINGS)["encoding"]
-        return "utf-8" if found in (None, "ascii") else str(found)
+        if found is None:
+            raise UserError(
+                f"{self.path} has too many control characters for text. Export it again"
+                f"{self.or_set('encoding')}."
+            )
+        return found.replace("ascii", "utf-8")  # its superset, since only the start was examined
 
     @contextmanager
     def text(self) -> Iterator[IO[str]]:
         with self.readable():
-            if not self.stated_encoding and not self.encoding.lower().startswith("utf"):
+            if not self.stated_encoding and self.encoding.endswith("1252"):
                 self.notes.warn(
-                    f"{self.notes.within(self.path)} is not Unicode, and was read as {self.encoding}. If "
+                    f"{self.notes.within(self.path)} is not Unicode, and was read as Windows-1252. If "
                     f"its letters come out wrong, save it as UTF-8{self.or_set('encoding')}."
                 )
             try:
@@ -115,9 +117,8 @@ class UserFile:
         self.notes.warn(f"The last line of {self.notes.within(self.path)} is torn, and was dropped.")
 
     def over_limit(self, limit: int, what: str) -> UserError:
-        return UserError(
-            f"{self.path} is over the limit of {limit:,} {what}. Split it into JSONL files of short rows."
-        )
+        cure = "Split it, or save it as JSONL with short rows (an Inspect log as .eval)"
+        return UserError(f"{self.path} is over the limit of {limit:,} {what}. {cure}.")
 
     def or_set(self, setting: str) -> str:
         return f", or set {self.option(setting, 'NAME')}" if self.option else ""

@@ -9,20 +9,14 @@ def _and_plurals(*names: str) -> tuple[str, ...]:
     return tuple(spelling for name in names for spelling in (name, f"{name}s"))
 
 
-VAGUE_TEXT_NAMES = _and_plurals("text", "code", "content")
+VAGUE_TEXT_NAMES = (*_and_plurals("text", "code", "content"), "messages", "conversation")
 WEAK_GOLD_NAMES = ("label", "correct", "solution", "answers")
 # One value for each chain, so that a row with several chains has lists of them.
 PER_CHAIN_NAMES = {
     "text": (
         *_and_plurals("generation", "completion", "response", "output", "generated_text", "model_output"),
-        *(
-            *_and_plurals("model_response", "generated_solution", "rollout"),
-            "reply",
-            "replies",
-            "samples",
-            "chains",
-        ),
-        *VAGUE_TEXT_NAMES,
+        *_and_plurals("model_response", "generated_solution", "rollout"),
+        *("reply", "replies", "samples", "chains", *VAGUE_TEXT_NAMES),
     ),
     "thinking": ("reasoning_content", "reasoning", "thinking", "thoughts"),
     "answer": (
@@ -30,18 +24,12 @@ PER_CHAIN_NAMES = {
         "predicted",
     ),
     "correct": (
-        *("symbolic_correct", "is_correct", "correct", "correctness", "exact_match", "acc"),
-        *("score", "scores", "reward", "rewards", "label"),
+        *("symbolic_correct", "is_correct", "correct", "correctness", "exact_match", "acc", "accuracy"),
+        *("is_right", "passed", "verdict", "score", "scores", "reward", "rewards", "label"),
     ),
-    "score": _and_plurals(
-        "agg_score",
-        "pred_score",
-        "rm_score",
-        "prm_score",
-        "reward_score",
-        "verifier_score",
-        "reward",
-        "score",
+    "score": (
+        *_and_plurals("agg_score", "pred_score", "rm_score", "prm_score", "orm_score", "reward_score"),
+        *_and_plurals("reward_model_score", "verifier_score", "reward", "score"),
     ),
     "tokens": (
         *("num_generated_tokens", "completion_tokens", "output_tokens", "generated_tokens", "length_tokens"),
@@ -59,23 +47,14 @@ ARM_NAMES = {
 }
 SAMPLE_NAMES = ("sample", "sample_id", "sample_idx", "sample_index", "chain", "chain_id", "seed")
 CHAIN_GOLD_NAMES = (
-    *usual.GOLD_NAMES,
-    "target",
-    "reference",
-    "expected",
-    "true_answer",
-    "answer_key",
-    *usual.RARER_GOLD_NAMES,
+    *(*usual.GOLD_NAMES, "target", "reference", "expected", "true_answer", "answer_key"),
+    *(*usual.RARER_GOLD_NAMES, "truth", "gold_label", "true_label"),
 )
 CHAIN_ROLES = (
     *("id", "question", "context", "choices", "gold", "aliases", "level", "subject"),
     *(*PER_CHAIN_NAMES, "sample", *ARM_NAMES),
 )
 KNOWN_CHAIN_KEYS = keys_of(
-    usual.PROBLEM_NAMES,
-    *PER_CHAIN_NAMES.values(),
-    *ARM_NAMES.values(),
-    SAMPLE_NAMES,
-    CHAIN_GOLD_NAMES,
-    ["answer", "final_answer"],
+    *(usual.PROBLEM_NAMES, *PER_CHAIN_NAMES.values(), *ARM_NAMES.values()),
+    *(SAMPLE_NAMES, CHAIN_GOLD_NAMES, ["answer", "final_answer"]),
 )

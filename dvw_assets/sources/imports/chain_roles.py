@@ -71,7 +71,8 @@ def find_chain_columns(roles: Roles, notes: Notes, *, golds_elsewhere: bool) -> 
     for needed, what in _NEEDED.items():
         if not roles.chosen.keys() & needed and not (golds_elsewhere and "gold" in needed):
             raise roles.missing(what, needed[0])
-    return ChainColumns(problem, survey.lists, row_ids, question is not None and question.key in ("prompt", "input"))
+    prompted = question is not None and question.key in ("prompt", "input", "messages", "conversation")
+    return ChainColumns(problem, survey.lists, row_ids, prompted)
 
 
 def _find_text(survey: ChainSurvey) -> Column | None:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from dvw_assets.grading import answer_kind, infer_kind
+from dvw_assets.grading import answer_kind, has_marked_answer, infer_kind
 from dvw_assets.sources.cells import (
     cell_text,
     is_blank,
@@ -35,6 +35,18 @@ class ChainSurvey:
         self.lists = False
         outputs = [*self.candidates("text", holds_text), *self.candidates("answer", holds_text)]
         self.lists = any(holds_lists(column, longer_than=1) for column in outputs)
+        if not self.lists and not roles.named.keys() & {"text", "answer"}:
+            self._find_unusual_lists(outputs)
+
+    def _find_unusual_lists(self, singles: list[Column]) -> None:
+        """Under any name, lists of worked answers may be the chains, and a single one only a pick of them."""
+        for column in self.roles.free:
+            items = [cell_text(item) or "" for item in items_of(column)[:200]]
+            if holds_lists(column, longer_than=1) and 2 * sum(map(has_marked_answer, items)) > len(items):
+                if singles and not all(_is_among(row, singles[0], column) for row in self.roles.rows):
+                    raise self.roles.doubt("text", [column, singles[0]])
+                self.roles.named, self.lists = {**self.roles.named, "text": column.name}, True
+                return
 
     def candidates(self, role: str, fits: Callable[[Column], object]) -> list[Column]:
         """Also the members of objects, such as `usage.completion_tokens`.
@@ -46,7 +58,8 @@ class ChainSurvey:
             column.name
             for column in self.roles.free
             for outer, _, inner in [column.name.rpartition(".")]
-            if outer and column_key(inner) in keys_of(names) and column_key(outer) not in _PROBLEMS_OWN
+            if (outer and column_key(inner) in keys_of(names) and column_key(outer) not in _PROBLEMS_OWN)
+            or (role == "temperature" and column.key.endswith(role))
         ]
         must_list = self.lists and role in PER_CHAIN_NAMES
         return self.roles.candidates(
@@ -68,6 +81,10 @@ class ChainSurvey:
         kind = answer_kind(infer_kind(like.texts))
         said = ((row, kind.read_finished(reply_text(row.get(text.key)) or "")) for row in self.roles.rows)
         return [(row, _bare(answer)) for row, answer in said if answer]
+
+
+def _is_among(row: Cells, single: Column, listed: Column) -> bool:
+    return single.text_in(row) in map(cell_text, listed_chains(row.get(listed.key)) or [None])
 
 
 def spelt(row: Cells, column: Column) -> str:

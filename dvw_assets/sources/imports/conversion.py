@@ -18,7 +18,7 @@ from dvw_assets.sources.imports.chain_names import CHAIN_ROLES
 from dvw_assets.sources.imports.collection import Bundle, Collection
 from dvw_assets.sources.imports.cuts import ImportedCut, stated_cuts, whole_chain_cut
 from dvw_assets.sources.imports.formats import PLAIN_TABLE, open_source, read_source
-from dvw_assets.sources.imports.harness import NOT_GENERATED
+from dvw_assets.sources.imports.harness import GROUPING_NAMES, NOT_GENERATED
 from dvw_assets.sources.imports.joining import ROLE_PREFIX, ProblemJoin
 from dvw_assets.sources.imports.source import ImportedChain, ImportOptions
 from dvw_assets.sources.imports.token_counts import TokenCounter
@@ -43,13 +43,16 @@ class Conversion:
     """Reads the whole source on creation. `spool` is an empty scratch file that outlives it."""
 
     def __init__(self, paths: Sequence[Path], spool: IO[bytes], options: ImportOptions) -> None:
-        require_roles((role for role in options.columns if not role.startswith(ROLE_PREFIX)), CHAIN_ROLES)
-        own = [role.removeprefix(ROLE_PREFIX) for role in options.columns if role.startswith(ROLE_PREFIX)]
-        require_roles(own, PROBLEM_ROLES)
+        joined = {role.removeprefix(ROLE_PREFIX) for role in options.columns if role.startswith(ROLE_PREFIX)}
+        named = {role for role in options.columns if not role.startswith(ROLE_PREFIX)}
+        require_roles(named, CHAIN_ROLES)
+        require_roles(joined, PROBLEM_ROLES)
         self.format, self._source = open_source(paths, options)
         self.notes = self._source.notes
-        if self.format != PLAIN_TABLE and len(options.columns) > len(own):
-            raise UserError(f"--column is for tables, and {paths[0]} has the fixed columns of {self.format}.")
+        if self.format != PLAIN_TABLE and named - GROUPING_NAMES.keys():
+            raise UserError(
+                f"{paths[0]} has the fixed columns of {self.format}. Name only its subject or level."
+            )
         chains = read_source(self.format, self._source)
         if options.problems:
             chains = ProblemJoin(options.problems, self._source).joined(chains)

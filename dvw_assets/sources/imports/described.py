@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 
+from dvw_assets.errors import UserError
 from dvw_assets.schemas.problems import UNKNOWN_GOLD
 from dvw_assets.sources.imports.collection import BundleKey, Collection
 from dvw_assets.sources.problem_columns import MAX_KEPT_SUBJECTS
@@ -21,6 +22,10 @@ def describe_problems(found: Collection) -> dict[str, Problem]:
     notes, problems = found.source.notes, found.problems
     for field, most in (("level", MAX_LEVELS), ("subject", MAX_KEPT_SUBJECTS)):
         count = len({getattr(cells, field) for _, cells in problems.values()} - {None})
+        if (name := found.source.options.columns.get(field)) and not 0 < count <= most:
+            raise UserError(
+                f"--column {field}={name}: that holds {count:,} {field}s. Name a column with 1 to {most}."
+            )
         if count > most:
             notes.remark(f"The source has over {most} different {field}s, so they are ignored.")
             problems = {

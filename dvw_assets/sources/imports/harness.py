@@ -14,6 +14,7 @@ from dvw_assets.sources.json_rows import read_document
 from dvw_assets.sources.problem_columns import ProblemCells
 
 _STAMPED = re.compile(r"(?:samples|details)_(?P<task>.+)_(?P<stamp>\d{4}-\d\d-\d\dT[\d.:-]*\d)\..*")
+GROUPING_NAMES = {"level": usual.LEVEL_NAMES, "subject": usual.SUBJECT_NAMES}
 NOT_GENERATED = "Rows that score choices and generate no text, skipped"
 
 
@@ -43,10 +44,16 @@ def mode_named_by(temperature: float | None) -> str | None:
     return None if temperature is None else f"temperature-{temperature:g}" if temperature else "greedy"
 
 
-def problem_of(question: str | None, gold: Gold | None, choices: Any, fields: Any) -> ProblemCells:
+def problem_of(
+    question: str | None, gold: Gold | None, choices: Any, fields: Any, source: Source
+) -> ProblemCells:
     """`fields` are the data set's own. Choices count only where the gold is the letter of one."""
     lettered = gold is not None and re.fullmatch(r"\(?[A-Z]\)?", gold.text)
-    level, subject = usual_cell(fields, usual.LEVEL_NAMES), usual_cell(fields, usual.SUBJECT_NAMES)
+    named = source.options.columns
+    level, subject = (
+        usual_cell(fields, [named[role]] if role in named else names)
+        for role, names in GROUPING_NAMES.items()
+    )
     return ProblemCells(
         question, gold, read_choices(choices) if lettered else None, read_level(level), cell_text(subject)
     )

@@ -111,7 +111,7 @@ def read_chains(path: Path, source: Source) -> Iterator[ImportedChain]:
         question, target = spoken_text(record.fields.get("input"), "user"), record.fields.get("target")
         gold = None if is_blank(target) else read_gold(target, record, any_of=True)
         choices, metadata = record.fields.get("choices"), record.fields.get("metadata")
-        cells = problem_of(sample.attached(question) or None, gold, choices, metadata)
+        cells = problem_of(sample.attached(question) or None, gold, choices, metadata, source)
         problem = ImportedChain(
             record.place,
             # Inspect numbers the samples that have no id, after any shuffle.

@@ -1,6 +1,7 @@
 """`--problems FILE`: gives each chain the question, gold answer, level and subject of its problem."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -17,6 +18,7 @@ ROLE_PREFIX = "problems."
 _SAMPLE_SUFFIX = re.compile(
     r"[-_#:/|. ]+(?:sample|seed|run|rep|repeat|try|attempt|epoch|[snrk])?[-_=]?\d{1,6}$"
 )
+_WORDS = re.compile(r"[A-Za-z0-9]+")
 _WORD_PREFIX = re.compile(r"^[A-Za-z]+[-_#:/ ]*")
 
 
@@ -46,6 +48,11 @@ class ProblemJoin:
         self._by_question = {
             question: problem_id for problem_id, question in reversed(self._questions.items())
         }
+        words = {question: set(_WORDS.findall(question)) or {""} for question in self._by_question}
+        uses = Counter(word for own in words.values() for word in own)
+        self._by_rarest_word: dict[str, list[str]] = defaultdict(list)
+        for question, own_words in words.items():
+            self._by_rarest_word[min(sorted(own_words), key=uses.__getitem__)].append(question)
         self._found: dict[tuple[str, int], str | None] = {}
         self._other_golds: dict[str, str] = {}
 
@@ -95,7 +102,8 @@ class ProblemJoin:
         """A prompt may have worked examples before its question, so the one that ends last is taken."""
         if not prompt or prompt in self._by_question:
             return self._by_question.get(prompt)
-        quoted = [question for question in self._by_question if question in prompt]
+        likely = (self._by_rarest_word.get(word, []) for word in {"", *_WORDS.findall(prompt)})
+        quoted = [question for own in likely for question in own if question in prompt]
         last = max(
             quoted, key=lambda question: (prompt.rfind(question) + len(question), len(question)), default=None
         )

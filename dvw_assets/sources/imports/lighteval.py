@@ -9,7 +9,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from dvw_assets.sources.cells import cell_text
 from dvw_assets.sources.golds import read_gold
-from dvw_assets.sources.imports.harness import NOT_GENERATED, mode_named_by, run_of, tell_fields
+from dvw_assets.sources.imports.harness import NOT_GENERATED, mode_named_by, problem_of, run_of, tell_fields
 from dvw_assets.sources.imports.source import ImportedChain, Source, TokenCount, settings_in, validated
 from dvw_assets.sources.json_rows import dig
 from dvw_assets.sources.problem_columns import ProblemCells
@@ -66,7 +66,7 @@ def read_chains(path: Path, source: Source) -> Iterator[ImportedChain]:
         problem = ImportedChain(
             record.place,
             f"{run.task}/{row.id or source.id_of(ProblemCells(row.question, gold))}",
-            ProblemCells(row.question, gold),
+            problem_of(row.question, gold, None, dig(record.fields, "doc", "specific"), source),
             cell_text(dig(general, "model_name")),
             mode_named_by(settings.temperature),
             settings_in(stated),

@@ -87,7 +87,9 @@ def read_chains(path: Path, source: Source) -> Iterator[ImportedChain]:
         problem = ImportedChain(
             record.place,
             f"{run.task}/{line.doc_id}",
-            problem_of(question or cell_text(prompt), gold, usual_cell(line.doc, CHOICES_NAMES), line.doc),
+            problem_of(
+                question or cell_text(prompt), gold, usual_cell(line.doc, CHOICES_NAMES), line.doc, source
+            ),
             model,
             mode_named_by(temperature),
             settings_in(None if temperature == 0 else stated, **prompting),

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from dvw_assets.sources.cells import cell_text, last_number, read_verdict
 from dvw_assets.sources.golds import read_gold
-from dvw_assets.sources.imports.harness import problem_of, tell_fields
+from dvw_assets.sources.imports.harness import GROUPING_NAMES, problem_of, tell_fields
 from dvw_assets.sources.imports.source import ImportedChain, Source, has_stopped, with_thinking
 from dvw_assets.sources.imports.table import read_count
 from dvw_assets.sources.problem_columns import ID_NAMES, QUESTION_NAMES
@@ -25,8 +25,7 @@ _NEMO_NAMES = {
     "score": ("reward_model_score",),
     "tokens": ("num_generated_tokens",),
     "finish_reason": ("finish_reason",),
-    "level": ("level", "difficulty"),
-    "subject": ("subject", "category"),
+    **GROUPING_NAMES,
 }
 
 
@@ -37,12 +36,13 @@ def read_chains(path: Path, source: Source) -> Iterator[ImportedChain]:
     model = "/".join(folder for folder in above if folder != "eval-results") or None
     if benchmark:
         source.notes.remark(f"The folder `{benchmark}` was read as a benchmark.")
+    named = source.options.columns
     sampled_too = any("-rs" in other.name for other in source.files)
     for number, record in enumerate(source.records(path), 1):
         fields = {
             role: own
             for role, names in _NEMO_NAMES.items()
-            for own in reversed(names)
+            for own in ([named[role]] if role in named else reversed(names))
             if own in record.fields
         }
         if number == 1:
@@ -54,7 +54,7 @@ def read_chains(path: Path, source: Source) -> Iterator[ImportedChain]:
         yield ImportedChain(
             record.place,
             f"{benchmark}/{problem_id}" if benchmark else problem_id,
-            problem_of(cell_text(cells.get("question")), gold, None, cells),
+            problem_of(cell_text(cells.get("question")), gold, None, record.fields, source),
             model,
             "unseeded" if seed is None and sampled_too else None,
             sample=seed or "0",

@@ -7,9 +7,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, TypeAdapter
 
-from dvw_assets.sources.cells import cell_text, read_level
 from dvw_assets.sources.golds import read_gold
-from dvw_assets.sources.imports.harness import tell_fields
+from dvw_assets.sources.imports.harness import problem_of, tell_fields
 from dvw_assets.sources.imports.source import (
     ImportedChain,
     Source,
@@ -18,7 +17,6 @@ from dvw_assets.sources.imports.source import (
     has_stopped,
     validated,
 )
-from dvw_assets.sources.problem_columns import ProblemCells
 from dvw_assets.study import MAX_CAP, MAX_CAPS
 
 _LEVEL_IN_NAME = re.compile(r"level\d+")
@@ -36,9 +34,7 @@ class _Line(BaseModel):
     gold: str
     sample: int
     by_L: Annotated[dict[Cap, SourceCut], Field(min_length=1, max_length=MAX_CAPS)]
-    level: str | None = None
     problem: str | None = None
-    subject: str | None = None
     score: FiniteFloat | None = None
     full_tokens: TokenCount | None = None
     finish_reason: str | None = None
@@ -55,16 +51,14 @@ def read_chains(path: Path, source: Source) -> Iterator[ImportedChain]:
         if number == 0:
             tell_fields(source, _ORIGINAL_FIELDS, record.fields)
         line = validated(_LINE, record.fields, record)
+        own = {name: value for name, value in record.fields.items() if name != "by_L" and value is not None}
+        problem = problem_of(
+            line.problem, read_gold(line.gold, record), None, {"level": named_level, **own}, source
+        )
         yield ImportedChain(
             record.place,
             line.unique_id,
-            ProblemCells(
-                line.problem,
-                read_gold(line.gold, record),
-                None,
-                read_level(line.level or named_level),
-                cell_text(line.subject),
-            ),
+            problem,
             model,
             mode,
             score=line.score,

@@ -21,16 +21,9 @@ SourceSettings = tuple[tuple[str, str], ...]
 THINKING_START, THINKING_END = "<think>", "</think>"
 # What changes the chains that a model writes. Chains of one problem that differ in one are different arms.
 SETTING_NAMES = (
-    *(
-        "temperature",
-        "top_p",
-        "top_k",
-        "min_p",
-        "repetition_penalty",
-        "presence_penalty",
-        "frequency_penalty",
-    ),
-    *("num_beams", "reasoning_effort", "reasoning_tokens", "thinking_budget", "enable_thinking"),
+    *("temperature", "top_p", "top_k", "min_p", "num_beams"),
+    *("repetition_penalty", "presence_penalty", "frequency_penalty"),
+    *("reasoning_effort", "reasoning_tokens", "thinking_budget", "enable_thinking"),
 )
 _FINISH_REASONS = {
     **dict.fromkeys(

@@ -1,7 +1,7 @@
 """A table with a row for each chain, or with a row for each problem that lists its chains."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -18,11 +18,12 @@ from dvw_assets.sources.cells import (
     spoken_text,
     unpacked,
 )
-from dvw_assets.sources.columns import IGNORE, Cells, Column, Roles, cells_of, column_option, keys_of
+from dvw_assets.sources.columns import Cells, Roles, cells_of, column_option, keys_of
 from dvw_assets.sources.golds import MANGLED_BY_SPREADSHEET
 from dvw_assets.sources.imports.chain_names import KNOWN_CHAIN_KEYS, PER_CHAIN_NAMES
 from dvw_assets.sources.imports.chain_roles import ChainColumns, find_chain_columns
 from dvw_assets.sources.imports.chain_values import listed_chains
+from dvw_assets.sources.imports.hidden_settings import HiddenSettings
 from dvw_assets.sources.imports.source import (
     SETTING_NAMES,
     ImportedChain,
@@ -31,11 +32,9 @@ from dvw_assets.sources.imports.source import (
     settings_in,
     with_thinking,
 )
-from dvw_assets.sources.notes import quoted
 from dvw_assets.sources.records import Record, column_key
 from dvw_assets.study import MAX_CAP
 
-_MOST_GROUPS = 16
 # Left as text, these would outvote real answers.
 _NO_ANSWER_MARKS = {"None", "NA", "[invalid]"}
 _GROUPED_DIGITS = re.compile(r"\d{1,3}(?:[,.' \xa0\u202f]\d{3})+")
@@ -65,7 +64,7 @@ def read_chains(path: Path, source: Source) -> Iterator[ImportedChain]:
     found = find_chain_columns(roles, source.notes, golds_elsewhere=source.options.problems is not None)
     roles.tell(source.notes)
     keys = {role: columns[0].key for role, columns in roles.chosen.items()}
-    groups = _Groups(roles.free)
+    groups = HiddenSettings(roles.free)
     for record in records():
         row = cells_of(record.fields)
         cells = {role: row.get(key) for role, key in keys.items()}
@@ -115,6 +114,9 @@ def _problem_chain(
     for role in ("model", "mode", "sample"):
         if role in cells and cell_text(cells[role]) is None:
             raise record.fault(f"the {role} is empty. Fill it in")
+    settings = {name: cells[name] for name in SETTING_NAMES if not _is_missing(cells.get(name))}
+    if "temperature" in settings and read_number(settings["temperature"]) is None:
+        raise record.fault(f"the temperature {settings['temperature']!r:.60} is not a number. Correct it")
     problem = found.problem.read(record, row, needs_gold=source.options.problems is None)
     problem_id = cell_text(cells.get("id")) or ""
     if problem.question and (found.ids_may_number_rows or not problem_id):
@@ -125,7 +127,7 @@ def _problem_chain(
         problem,
         cell_text(cells.get("model")),
         cell_text(cells.get("mode")),
-        settings_in({name: cells[name] for name in SETTING_NAMES if name in cells}),
+        settings_in(settings),
         cell_text(cells.get("sample")),
         limit_tokens=read_count(cells.get("cap"), "cap", record) or None,
     )
@@ -209,41 +211,3 @@ def read_count(cell: Any, role: str, record: Record) -> int | None:
     if number is None or not number.is_integer() or not 0 <= number <= MAX_CAP:
         raise record.fault(f"{role} must be a whole number up to {MAX_CAP:,}, not {cell!r:.60}. Correct it")
     return int(number)
-
-
-class _Groups:
-    """Finds an ignored column that splits every problem's chains in the same way, as a setting would."""
-
-    def __init__(self, ignored: list[Column]) -> None:
-        self._values: dict[Column, set[str]] = {column: set() for column in ignored if column.texts}
-        self._counts: dict[Column, dict[object, Counter[str]]] = {
-            column: defaultdict(Counter) for column in self._values
-        }
-
-    def add(self, chain: ImportedChain, row: Cells) -> None:
-        key = (chain.problem_id, chain.model, chain.mode, chain.settings, chain.limit_tokens)
-        for column in list(self._counts):
-            self._values[column].add(value := (column.text_in(row) or "")[:200])
-            self._counts[column][key][value] += 1
-            if len(self._values[column]) > _MOST_GROUPS:
-                del self._counts[column]
-
-    def require_none(self, roles: Roles) -> None:
-        for column, problems in self._counts.items():
-            values = self._values[column]
-            even = [
-                own
-                for own in problems.values()
-                if len(own) == len(values) > 1 and len(set(own.values())) == 1
-            ]
-            # Numbers that each come once count the samples, and a flag often goes both ways by chance.
-            counts_samples = all(
-                re.fullmatch(r"(?:run|seed|sample|try|s|r)?[\W_]?\d+", value) for value in values
-            ) and all(max(own.values()) == 1 for own in even)
-            if len(even) >= max(0.8 * len(problems), 2) and not counts_samples and "" not in values:
-                raise roles.fault(
-                    f"has a column {quoted([column.name])} that splits each problem's chains into the "
-                    f"same groups ({quoted(sorted(values)[:4])}). If they were sampled differently, "
-                    f"pass {column_option('mode', column.name)}; to pool them, "
-                    f"{column_option(IGNORE, column.name)}"
-                )
