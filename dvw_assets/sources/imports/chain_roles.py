@@ -112,6 +112,15 @@ def _find_golds(survey: ChainSurvey, text: Column | None, elsewhere: bool) -> li
             plain, unsure = unsure[:1], unsure[1:]
         if unsure and _is_the_models(survey, unsure[0], text, next(iter(plain or weak), None), elsewhere):
             roles.give("answer", [unsure.pop(0)])
+    # Qwen2.5-Math's `gt` is the data set's `answer` after a cleaning that can ruin it, as in "4:30p..".
+    if (
+        "gtcot" in roles.columns
+        and "gold" not in roles.named
+        and plain
+        and unsure
+        and alike(plain[0], unsure[0], usual.first_gold)
+    ):
+        plain = unsure[:1] if unsure[0].filled == roles.height else plain
     ranked = plain or ([] if "gold" in roles.named else [*unsure[:1], *weak])
     golds = usual.agreeing_golds(roles, "gold", ranked, keys_of(names.WEAK_GOLD_NAMES))
     roles.give("gold", golds)

@@ -115,7 +115,7 @@ def _format_of(path: Path, source: Source) -> str | None:
     named = source.options.columns
     if (first := next(source.records(path, table.known_keys(named)), None)) is None:
         return None
-    if {"told_cap", "problem_id"} <= first.fields.keys():
+    if "problem_id" in first.fields and first.fields.keys() & {"told_cap", "overridden"}:
         raise UserError(
             f"{path} is one of a dvw study's own tables. Import the folder that has its study.toml."
         )
