@@ -1,4 +1,4 @@
-"""Where a data folder's Dagster instance lives, and how much of a study it has been told."""
+"""Where a data folder's Dagster instance lives, and whether it has been told all of a study."""
 
 import os
 from pathlib import Path
@@ -8,43 +8,33 @@ from dvw_assets.store.atomic import write_atomically
 from dvw_assets.store.layout import digest
 
 INSTANCE_SETTINGS = """\
-concurrency:
-  pools:  # one run generates at a time
-    granularity: run
-    default_limit: 1
-run_queue:
-  dequeue_interval_seconds: 1
-nux:
-  enabled: false
-telemetry:
-  enabled: false
+concurrency: {pools: {granularity: run, default_limit: 1}}  # one run generates at a time
+run_queue: {dequeue_interval_seconds: 1}
+nux: {enabled: false}
+telemetry: {enabled: false}
 """
 
 
 def instance_home(data: Path) -> Path:
     if home := os.environ.get("DAGSTER_HOME"):
         return Path(home).expanduser()
-    own = data.absolute() / ".dagster"
-    if not (own / "dagster.yaml").exists():
-        write_atomically(own / "dagster.yaml", INSTANCE_SETTINGS.encode())
-    return own
-
-
-def is_recorded(pipeline: Pipeline, home: Path) -> bool:
-    """A shortcut that spares a run with nothing to do from importing Dagster."""
-    mark = recorded_mark(pipeline.study.name, home)
-    return mark.exists() and mark.read_text() == _state(pipeline)
-
-
-def mark_recorded(pipeline: Pipeline, home: Path) -> None:
-    write_atomically(recorded_mark(pipeline.study.name, home), _state(pipeline).encode())
-
-
-def _state(pipeline: Pipeline) -> str:
-    """The report depends on every other stage."""
-    return digest(pipeline.version("report"), bool(pipeline.receipt("report")))
+    settings = data.absolute() / ".dagster" / "dagster.yaml"
+    # Dagster runs any class that this file names, and the data folder may be someone else's.
+    if not settings.exists() or settings.read_bytes() != INSTANCE_SETTINGS.encode():
+        write_atomically(settings, INSTANCE_SETTINGS.encode())
+    return settings.parent
 
 
 def recorded_mark(study: str, home: Path) -> Path:
-    # Inside the event log's own folder, so that it goes when the log is deleted.
+    """It lies in the event log's own folder, so that it goes when the log is deleted."""
     return home / "history" / "recorded" / study
+
+
+def state_of(pipeline: Pipeline) -> bytes:
+    return digest(pipeline.version("report"), bool(pipeline.receipt("report"))).encode()
+
+
+def is_recorded(pipeline: Pipeline, home: Path) -> bool:
+    """Spares a run with nothing to do from importing Dagster."""
+    mark = recorded_mark(pipeline.study.name, home)
+    return mark.exists() and mark.read_bytes() == state_of(pipeline)

@@ -1,81 +1,103 @@
-"""What every Dagster run ends with, whoever starts it: rebuild what is stale, and tell the log."""
+"""What every Dagster run does, whoever starts it: rebuild what is stale, and tell the log."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import dagster as dg
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
-from dvw_assets.assets.dead_runs import sign_of_life
 from dvw_assets.assets.event_log import EventLog, Events
-from dvw_assets.assets.instance import mark_recorded, recorded_mark
+from dvw_assets.assets.instance import recorded_mark, state_of
 from dvw_assets.assets.internals import LEAVE_THE_TERMINAL_ALONE
 from dvw_assets.errors import UserError
 from dvw_assets.pipeline.graph import STAGES
 from dvw_assets.pipeline.pipeline import Pipeline
+from dvw_assets.pipeline.standing import BUILDS_CHECK
+from dvw_assets.store.atomic import write_atomically
 from dvw_assets.store.receipts import CheckResult
 
-BUILDS_CHECK = "the study can be built"
-
-
-class Studies(dg.ConfigurableResource):  # type: ignore[type-arg]
-    """The launchpad can change these for one run."""
-
-    data: str
-    engine: str = "auto"
-    server: str | None = None
-    dask: str | None = None
+_FIRST = ("problem_subset", None)
 
 
 @contextmanager
-def working_on(study: str, instance: dg.DagsterInstance, run_id: str) -> Iterator[None]:
-    """Shows a user's mistake as its message. Whatever ends the run early, the sensor will look again."""
-    recorded_mark(study, Path(instance.root_directory)).unlink(missing_ok=True)
-    try:
-        with sign_of_life(instance, run_id, study):
-            yield
-    except UserError as error:
-        raise dg.Failure(str(error), allow_retries=False) from None
+def working_on(study: str, instance: dg.DagsterInstance, run_id: str) -> Iterator[EventLog]:
+    """Shows that the run lives: the system frees the lock of a killed process, and its mark stays."""
+    log = EventLog(instance, study)
+    recorded_mark(study, log.home).unlink(missing_ok=True)  # if the run ends early, the sensor looks again
+    mark = log.home / "running" / f"{run_id}.{study}.run"
+    with FileLock(mark.with_suffix(".lock")):
+        mark.touch()
+        try:
+            yield log
+        except UserError as error:
+            raise dg.Failure(str(error), allow_retries=False) from None
+        finally:
+            mark.unlink()
 
 
-def rebuild_and_tell(log: EventLog, opening: Callable[[], Pipeline], home: Path) -> Events:
+def fail_dead_runs(instance: dg.DagsterInstance) -> set[str]:
+    """A killed run would otherwise hold its place in the pool for ever. Returns the studies of live runs."""
+    busy = set()
+    for mark in Path(instance.root_directory).glob("running/*.run"):
+        run_id, _, study = mark.stem.partition(".")
+        try:
+            with FileLock(mark.with_suffix(".lock"), blocking=False):
+                if mark.exists() and (run := instance.get_run_by_id(run_id)) and not run.is_finished:
+                    instance.report_run_failed(run, "Its process was killed. What it had stored is safe.")
+                mark.unlink(missing_ok=True)
+        except Timeout:
+            busy.add(study)
+    return busy
+
+
+def rebuild_and_tell(log: EventLog, opening: Callable[[], Pipeline]) -> Events:
     """A study that cannot be opened or built fails a check on its first asset, with the message."""
-    first, pipeline = ("problem_subset", None), None
+    pipeline, failure = None, None
     try:
         pipeline = opening()
         if pipeline.read_only:  # it has not begun: the first Materialize should find its problems
-            pipeline.ensure(*first)
+            pipeline.ensure(*_FIRST)
         else:
             pipeline.ensure_all()
     except UserError as error:
-        if pipeline:
-            yield from log.update(pipeline, STAGES)
-        yield log.check(first, BUILDS_CHECK, CheckResult(passed=False, detail=str(error)))
-        raise
-    yield from log.update(pipeline, STAGES)
-    yield log.check(first, BUILDS_CHECK, CheckResult(passed=True, detail="Its files agree."))
-    mark_recorded(pipeline, home)
+        failure = error
+    if pipeline:
+        yield from log.update(pipeline, STAGES)
+    result = CheckResult(passed=not failure, detail=str(failure or "Its files agree."))
+    yield log.check(_FIRST, BUILDS_CHECK, result, next(iter(log.latest(_FIRST)), None))
+    if failure:
+        raise failure
+    assert pipeline
+    write_atomically(recorded_mark(log.study, log.home), state_of(pipeline))
+
+
+@dg.op(out={}, config_schema={"study": str}, required_resource_keys={"studies"})
+def rebuild_and_record(context: dg.OpExecutionContext):  # type: ignore[no-untyped-def]  # noqa: ANN201
+    with working_on(context.op_config["study"], context.instance, context.run_id) as log:
+        yield from rebuild_and_tell(
+            log, lambda: context.resources.studies.open(log.study, context.log.warning)
+        )
+
+
+@dg.job
+def refresh() -> None:
+    """Rebuild what is stale from the stored traces, as `dvw run --no-generate` does."""
+    rebuild_and_record()
+
+
+def refresh_config(study: str) -> dict[str, object]:
+    return {"ops": {"rebuild_and_record": {"config": {"study": study}}}}
 
 
 def record(pipeline: Pipeline, home: Path) -> None:
-    """The CLI's work, as a run in the instance."""
-
-    @dg.op(out={})
-    def record_assets(context: dg.OpExecutionContext):  # type: ignore[no-untyped-def]  # noqa: ANN202
-        with working_on(pipeline.study.name, context.instance, context.run_id):
-            yield from rebuild_and_tell(
-                EventLog(context.instance, pipeline.study.name), lambda: pipeline, home
-            )
-
-    @dg.job
-    def dvw_run() -> None:
-        record_assets()
-
+    """The CLI's work, as a run of `refresh` in this process."""
     with FileLock(home / "open.lock"):  # the first to open an instance creates its databases
         instance = dg.DagsterInstance.local_temp(str(home), LEAVE_THE_TERMINAL_ALONE)
         instance.get_runs(limit=1)
         instance.get_asset_keys(limit=1)
+    name, studies = pipeline.study.name, SimpleNamespace(open=lambda *_: pipeline)
+    config = refresh_config(name) | {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
     with instance:
-        quiet = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
-        dvw_run.execute_in_process(quiet, instance, tags={"study": pipeline.study.name})
+        refresh.execute_in_process(config, instance, tags={"study": name}, resources={"studies": studies})

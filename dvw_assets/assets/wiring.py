@@ -1,137 +1,131 @@
-"""Every study's stages as Dagster assets."""
+"""Every study's stages as Dagster assets, and the sensor that keeps them true."""
 
+import json
 import warnings
+from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import dagster as dg
 
-from dvw_assets.assets.display import column_metadata, description, mistake
 from dvw_assets.assets.event_log import EventLog, Events
-from dvw_assets.assets.internals import backfill_keys
-from dvw_assets.assets.keys import asset_key, file_key, identifier, partition_key, partitions_def
-from dvw_assets.assets.runs import BUILDS_CHECK, Studies, rebuild_and_tell, working_on
-from dvw_assets.assets.sensor import follow_files, refresh
+from dvw_assets.assets.instance import is_recorded, recorded_mark
+from dvw_assets.assets.runs import fail_dead_runs, rebuild_and_tell, refresh, refresh_config, working_on
+from dvw_assets.assets.specs import asset_key, identifier, partition_key, partitions_def, stage_specs
 from dvw_assets.errors import UserError
-from dvw_assets.pipeline.backfill import backfill
-from dvw_assets.pipeline.catalog import open_project, register, study_names
-from dvw_assets.pipeline.checks import SCHEMA_CHECK, schema_checks
-from dvw_assets.pipeline.generate import Options
+from dvw_assets.pipeline.backfill import backfill, open_pipeline
+from dvw_assets.pipeline.catalog import open_project, study_names
 from dvw_assets.pipeline.graph import STAGES
 from dvw_assets.pipeline.pipeline import Pipeline
-from dvw_assets.pipeline.stage import Stage
-from dvw_assets.pipeline.standing import WHOLE_STUDY_CHECK, sums_up
-from dvw_assets.study import Study
+from dvw_assets.pipeline.preview import description_of_broken
+from dvw_assets.pipeline.run_options import Options
+from dvw_assets.pipeline.standing import BUILDS_CHECK
+from dvw_assets.pipeline.watch import Watch, glance
+from dvw_assets.study import Partition, Study
+
+
+class Studies(dg.ConfigurableResource):  # type: ignore[type-arg]
+    """The launchpad can change these for one run."""
+
+    data: str
+    engine: str = "auto"
+    server: str | None = None
+    dask: str | None = None
+
+    def open(self, name: str, say: Callable[[str], None], *, begin: bool = False) -> Pipeline:
+        return open_pipeline(name, Path(self.data), say, begin=begin)
+
+
+@dg.sensor(job=refresh, minimum_interval_seconds=5, default_status=dg.DefaultSensorStatus.RUNNING)
+def follow_files(context: dg.SensorEvaluationContext, studies: Studies) -> dg.SensorResult:
+    """Refreshes a study once its files have changed and then rested. It never generates."""
+    data, home = Path(studies.data), Path(context.instance.root_directory)
+    before, now, requests = json.loads(context.cursor or "{}").get("watches", {}), {}, []
+    for name in sorted(set(study_names(data)) - fail_dead_runs(context.instance)):
+        watch, failed = Watch(*before.get(name, ())), not recorded_mark(name, home).exists()
+        now[name], due = glance(watch, name, data, partial(is_recorded, home=home), failed=failed)
+        if due:
+            requests.append(dg.RunRequest(run_config=refresh_config(name), tags={"study": name}))
+    return dg.SensorResult(requests, cursor=json.dumps({"watches": now}))
 
 
 def build_defs(data: Path, engine: str = "auto") -> dg.Definitions:
     with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):  # checks by partition
         assets = [asset for name in study_names(data) for asset in _define(name, data)]
+    resources, executor = {"studies": Studies(data=str(data), engine=engine)}, dg.in_process_executor
     return dg.Definitions(
-        assets,
-        jobs=[refresh],
-        sensors=[follow_files],
-        resources={"studies": Studies(data=str(data), engine=engine)},
-        executor=dg.in_process_executor,
+        assets, sensors=[follow_files], jobs=[refresh], resources=resources, executor=executor
     )
 
 
 def _define(name: str, data: Path) -> list[dg.AssetsDefinition | dg.AssetSpec]:
     """One op makes all of a study's assets, since each of them may be ready before the last is."""
-    first, files = asset_key(name, "problem_subset"), []
-    checks = [dg.AssetCheckSpec(identifier(BUILDS_CHECK), asset=first, description="Fails with the cause.")]
+    first, group = asset_key(name, "problem_subset"), identifier(name)
+    builds = dg.AssetCheckSpec(identifier(BUILDS_CHECK), asset=first, description="Fails with the cause.")
     try:
         study = open_project(name, data, download=False).study
+        specs = [stage_specs(study, stage) for stage in STAGES.values()]
     except UserError as error:
-        study = None
-        specs = [dg.AssetSpec(first, description=mistake(str(error)), skippable=True)]
-    else:
-        specs = [_spec(study, stage) for stage in STAGES.values()]
-        checks += [check for stage in STAGES.values() for check in _check_specs(study, stage)]
-        files = [file for stage in STAGES.values() for file in stage.files]
+        study, specs = (
+            None,
+            [(dg.AssetSpec(first, description=description_of_broken(error), skippable=True), [])],
+        )
 
     @dg.multi_asset(
-        name=f"build_{identifier(name)}",
-        specs=specs,
-        check_specs=checks,
-        group_name=identifier(name),
+        name=f"build_{group}",
+        specs=[asset for asset, _ in specs],
+        check_specs=[builds, *(check for _, checks in specs for check in checks)],
+        group_name=group,
         can_subset=True,
         backfill_policy=dg.BackfillPolicy.single_run(),
         pool="generation" if study and not study.imported else None,
     )
     def build(context: dg.AssetExecutionContext, studies: Studies):  # type: ignore[no-untyped-def]  # noqa: ANN202
-        with working_on(name, context.instance, context.run.run_id):
-            yield from _materialize(name, context, studies)
+        with working_on(name, context.instance, context.run.run_id) as log:
+            yield from _materialize(log, context, studies)
 
-    about = "A file that you may keep in the study's folder."
-    return [
-        build,
-        *(
-            dg.AssetSpec(file_key(name, file), description=f"`{file}`. {about}", group_name=identifier(name))
-            for file in files
-        ),
-    ]
+    files = {file for stage in STAGES.values() for file in stage.files if study}
+    about = "`{}`, a file that you may keep in the study's folder.".format
+    return [build, *(dg.AssetSpec(asset_key(name, f), description=about(f), group_name=group) for f in files)]
 
 
-def _spec(study: Study, stage: Stage) -> dg.AssetSpec:
-    return dg.AssetSpec(
-        asset_key(study.name, stage.name),
-        deps=[asset_key(study.name, name) for name in stage.reads]
-        + [file_key(study.name, file) for file in stage.files],
-        description=description(study, stage),
-        metadata=column_metadata(study, stage),
-        code_version=stage.code_version,
-        partitions_def=partitions_def(study) if stage.partitioned else None,
-        skippable=True,  # no output is yielded: it would give all partitions of a run one version
-    )
-
-
-def _check_specs(study: Study, stage: Stage) -> list[dg.AssetCheckSpec]:
-    names = [*schema_checks(stage), *stage.warnings, *[WHOLE_STUDY_CHECK] * sums_up(stage)]
-    words = {SCHEMA_CHECK: "columns, types, ranges and keys fit the pandera schema"}
-    return [
-        dg.AssetCheckSpec(
-            identifier(name),
-            asset=asset_key(study.name, stage.name),
-            description=f"{words.get(name, name).capitalize()}.",
-            partitions_def=partitions_def(study) if stage.partitioned else None,
-        )
-        for name in names
-    ]
-
-
-def _materialize(name: str, context: dg.AssetExecutionContext, studies: Studies) -> Events:
-    def opening() -> Pipeline:
-        project = open_project(name, Path(studies.data))  # anew, so that an edit needs no reload
-        pipeline = Pipeline(project, context.log.warning)
-        pipeline.ensure_traces()  # refuses changed settings before the stored study is rewritten
-        register(project)
-        return pipeline
-
+def _materialize(log: EventLog, context: dg.AssetExecutionContext, studies: Studies) -> Events:
+    opening = partial(studies.open, log.study, context.log.warning, begin=True)  # an edit needs no reload
     pipeline = opening()
-    by_key = {partition_key(each): each for each in pipeline.study.partitions}
-    keys = context.partition_keys if context.has_partition_key or context.has_partition_key_range else []
-    if gone := set(keys) - by_key.keys():
-        raise UserError(f"{name} no longer has the partition {min(gone)}. Reload the definitions.")
-    partitions = [by_key[key] for key in keys]
+    # Dagster queues a backfill as a run per arm or level. The first does it all, and loads each model once.
+    merged = _queued_beside(context)
+    partitions = [each for run in (context.run, *merged) for each in _partitions_of(run, pipeline.study)]
     selected = {key.path[-1] for key in context.selected_asset_keys}
-    asked = selected | {key.asset_key.path[-1] for key in context.selected_asset_check_keys}
-    owed = [
-        (stage, each) for stage in asked for each in (partitions if STAGES[stage].partitioned else [None])
-    ]
-    log = EventLog(context.instance, name, owed)
-
-    if stage := next((each for each in ("raw_traces", "forced_answers") if each in selected), None):
-        # Dagster cuts a backfill into a run per arm or level. The first does it all, loading each model once.
-        wanted = {*keys, *backfill_keys(context, asset_key(name, stage))}
-        options = Options(studies.engine, studies.server, studies.dask, forcing_only=stage != "raw_traces")
-        chosen = [partition for key, partition in by_key.items() if key in wanted]
-        with closing(backfill(pipeline, chosen, options, context.log.info)) as completed:
-            for just_now in completed:
-                context.log.info("Complete: %s.", ", ".join(map(str, just_now)))
-                yield from log.update(opening(), ["problem_subset", "raw_traces"], complete_only=True)
+    for stage in selected | {key.asset_key.path[-1] for key in context.selected_asset_check_keys}:
+        log.owed.update((stage, each) for each in (partitions if STAGES[stage].partitioned else [None]))
+    if selected & {"raw_traces", "forced_answers"}:
+        options = Options(
+            studies.engine, studies.server, studies.dask, forcing_only="raw_traces" not in selected
+        )
+        with closing(backfill(pipeline, partitions, options, context.log.info)) as views:
+            for view in views:
+                yield from log.update(view, ["problem_subset", "raw_traces"], complete_only=True)
     pipeline = opening()
-    yield from rebuild_and_tell(log, lambda: pipeline, Path(context.instance.root_directory))
-    for partition in partitions if selected else []:
+    yield from rebuild_and_tell(log, lambda: pipeline)
+    for partition in partitions if selected and not pipeline.study.until_decided else []:
         if faults := pipeline.ensure("raw_traces", partition).faults:
             raise UserError(f"{partition}: {faults} Materialize raw_traces to generate the rest.")
+    for run_id in {run.run_id for run in merged} & {run.run_id for run in _queued_beside(context)}:
+        context.instance.delete_run(run_id)  # not before: had this run died, they would have gone on
+
+
+def _queued_beside(context: dg.AssetExecutionContext) -> list[dg.DagsterRun]:
+    tags = {"dagster/backfill": context.run.tags.get("dagster/backfill", "none")}
+    queued = context.instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.QUEUED], tags=tags))
+    return [run for run in queued if run.asset_selection == context.run.asset_selection]
+
+
+def _partitions_of(run: dg.DagsterRun, study: Study) -> list[Partition]:
+    by_key = {partition_key(each): each for each in study.partitions}
+    one = run.tags.get("dagster/partition")
+    ends = [run.tags.get(f"dagster/asset_partition_range_{end}", one) for end in ("start", "end")]
+    if gone := [key for key in ends if key and key not in by_key]:
+        raise UserError(f"{study.name} no longer has the partition {gone[0]}. Reload the definitions.")
+    keys = partitions_def(study).get_partition_keys_in_range(dg.PartitionKeyRange(*ends)) if all(ends) else []
+    return [by_key[key] for key in keys]

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import tempfile
 from typing import Annotated
 
 import typer
@@ -15,7 +16,7 @@ def ui(
 ) -> None:
     """Rebuild every stored study's report, then show the lineage in Dagster. Needs no model."""
     from dvw_assets.assets.instance import instance_home
-    from dvw_assets.assets.refresh import refresh_all
+    from dvw_assets.cli.refresh import refresh_all
 
     for page in refresh_all(data, console.print):
         console.print(f"Report: {os.path.relpath(page)}")
@@ -24,6 +25,7 @@ def ui(
     os.environ.update(DVW_DATA=str(data.absolute()), DAGSTER_HOME=str(home))
     if paths := os.environ.get("PYTHONPATH"):  # where a user's own engine or grader is found
         os.environ["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, paths.split(os.pathsep)))
-    os.chdir(home)  # away from any .env file, which Dagster would prefer to these variables
+    # An empty folder: Dagster imports from where it starts, and prefers a .env there to these variables.
+    os.chdir(tempfile.mkdtemp(prefix="dvw-ui-"))
     options = ["-m", "dvw_assets.definitions", "-h", "127.0.0.1", "-p", str(port), "--log-level", "warning"]
     os.execv(sys.executable, [sys.executable, "-m", "dagster", "dev", *options])

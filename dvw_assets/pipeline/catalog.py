@@ -91,9 +91,6 @@ def read_project(reference: str, data: Path, problems: Path | None = None) -> Pr
     return project
 
 
-open_study = open_project
-
-
 def register(project: Project) -> None:
     """Keep the study beside its traces, where `dagster dev`, sync and a fresh clone find it."""
     text = project.text

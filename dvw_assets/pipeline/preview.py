@@ -1,8 +1,10 @@
-"""What a reviewer is shown of a built stage: its rows, settings and files."""
+"""What a reviewer sees of a stage: what it is, its columns and, once built, its rows, settings and files."""
 
 import base64
+import inspect
 import json
 import re
+import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -10,16 +12,21 @@ from typing import NamedTuple
 import polars as pl
 from pandera.polars import DataFrameSchema
 
-from dvw_assets.pipeline.graph import STAGES
+from dvw_assets.pipeline.graph import STAGES, column_origins
 from dvw_assets.pipeline.pipeline import Pipeline
 from dvw_assets.pipeline.problem_subset import problem_account
 from dvw_assets.pipeline.stage import Inputs, Stage
 from dvw_assets.pipeline.standing import Standing
-from dvw_assets.study import Partition
+from dvw_assets.study import Partition, Study
 
 _ROWS_SHOWN = 10
 _CHARACTERS_SHOWN = 20_000
 _KNOWN_OF_IMPORTS = {"caps", "samples", "taper", "budget", "difficulty", "answers", "problems"}
+_MATERIALIZING = {
+    "raw_traces": "Materializing it samples the chains that are missing, then rebuilds the results.",
+    "forced_answers": "Materializing it alone forces answers at new caps from the stored chains.",
+}
+_IMPORTED = "These chains were imported. Nothing is sampled here; the import's notes are in the metadata."
 Facts = Iterator[tuple[str, object]]
 
 
@@ -30,6 +37,26 @@ class Markdown(str):
 class Excerpt(NamedTuple):
     rows: pl.DataFrame
     schema: DataFrameSchema
+
+
+def description(study: Study, stage: Stage) -> str:
+    effect = _MATERIALIZING.get(stage.name, "")
+    return f"{inspect.getdoc(stage.build)}\n\n{_IMPORTED if effect and study.imported else effect}".strip()
+
+
+def description_of_broken(error: Exception) -> str:
+    """Indented, so that Markdown shows the message as it is."""
+    shown = textwrap.indent(textwrap.fill(str(error), 90), "    ")
+    return f"This study cannot be opened. Mend it, then reload the definitions.\n\n{shown}"
+
+
+def column_notes(stage: Stage) -> dict[str, str]:
+    """Where each column of the stage's main table comes from."""
+    outside = "From the trace files." if stage.name in _MATERIALIZING else "From the study's problems."
+    return {
+        name: f"From `{'`, `'.join(sources)}`." if sources else outside
+        for name, sources in column_origins(stage).items()
+    }
 
 
 def preview(pipeline: Pipeline, standing: Standing) -> dict[str, object]:

@@ -3,12 +3,14 @@
 from typing import NamedTuple
 
 from dvw_assets.errors import UserError
+from dvw_assets.pipeline.checks import SCHEMA_CHECK, schema_checks
 from dvw_assets.pipeline.graph import STAGES
 from dvw_assets.pipeline.pipeline import Pipeline, Target
 from dvw_assets.pipeline.stage import Stage
 from dvw_assets.store.receipts import CheckResult, Receipt
 
 WHOLE_STUDY_CHECK = "rests on every problem"
+BUILDS_CHECK = "the study can be built"
 
 
 class Standing(NamedTuple):
@@ -23,8 +25,15 @@ class Standing(NamedTuple):
         return " ".join(check.detail for check in self.checks.values() if not check.passed)
 
 
-def sums_up(stage: Stage) -> bool:
+def _sums_up(stage: Stage) -> bool:
     return bool(stage.reads) and not stage.partitioned
+
+
+def checks_of(stage: Stage) -> dict[str, str]:
+    """Each check that a standing of the stage has, with its description."""
+    names = [*schema_checks(stage), *stage.warnings, *[WHOLE_STUDY_CHECK] * _sums_up(stage)]
+    words = {SCHEMA_CHECK: "columns, types, ranges and keys fit the pandera schema"}
+    return {name: f"{words.get(name, name).capitalize()}." for name in names}
 
 
 def standings(pipeline: Pipeline, name: str) -> list[Standing]:
@@ -41,7 +50,7 @@ def standings(pipeline: Pipeline, name: str) -> list[Standing]:
         complete = not receipt.refused and not (traces and traces.faults)
         if complete or receipt.refused or (name == "raw_traces" and receipt.metadata["chains"]):
             checks = receipt.checks | (
-                {WHOLE_STUDY_CHECK: _whole_study(pipeline)} if sums_up(stage) and complete else {}
+                {WHOLE_STUDY_CHECK: _whole_study(pipeline)} if _sums_up(stage) and complete else {}
             )
             found.append(Standing((name, partition), receipt, checks, complete, 0))
     rows = sum(each.receipt.rows.get(name, 0) for each in found)

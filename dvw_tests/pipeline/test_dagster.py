@@ -11,10 +11,9 @@ from dagster._core.loader import LoadingContextForTest
 
 from dvw_assets.assets import runs
 from dvw_assets.assets.instance import INSTANCE_SETTINGS, instance_home
-from dvw_assets.assets.keys import partition_key
-from dvw_assets.assets.refresh import refresh_all
-from dvw_assets.assets.sensor import follow_files
-from dvw_assets.assets.wiring import build_defs
+from dvw_assets.assets.specs import partition_key
+from dvw_assets.assets.wiring import build_defs, follow_files
+from dvw_assets.cli.refresh import refresh_all
 from dvw_assets.pipeline.graph import STAGES
 from dvw_assets.study import Partition
 from dvw_tests import REPOSITORY, scripted_engine
@@ -223,7 +222,7 @@ def test_a_log_that_is_damaged_or_full_costs_no_result(lab, fill, monkeypatch):
 
     shutil.rmtree(history)
     with monkeypatch.context() as patch:
-        patch.setattr(runs.EventLog, "_evaluation", full)
+        patch.setattr(runs.EventLog, "check", full)
         assert "No space left" in lab.dvw(*RUN)
     assert "could not be updated" not in lab.dvw(*RUN)
     with dg.DagsterInstance.from_config(str(history.parent)) as instance:

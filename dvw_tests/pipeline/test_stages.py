@@ -67,7 +67,7 @@ def test_a_stage_sees_no_other_setting_or_file(built):
         ("store/traces.py", "raw_traces"),
         ("stats/votes.py", "vote_scores"),
         ("report/templates/index.html", "report"),
-        ("assets/sensor.py", None),
+        ("assets/wiring.py", None),
         ("pipeline/generate.py", None),
         ("cli/run.py", None),
     ],
