@@ -51,7 +51,7 @@ def kaggle(
         raise UserError("Give your Kaggle user name, as in your profile's address, with --user NAME.")
     if not 0 < hours <= _MOST_HOURS:
         raise UserError(f"--hours {hours:g}: give more than 0 and at most {_MOST_HOURS}; a session lasts 12.")
-    project = open_project(study, data)
+    project = open_project(study, data, download=False)
     if project.study.imported:
         raise UserError(f"{project.study.name} was imported, so there is nothing to generate.")
     partitions = select_partitions(project.study, model, mode, level)

@@ -6,10 +6,10 @@ from pkgutil import resolve_name
 from dvw_assets.engines.protocol import Engine, EngineSpec
 from dvw_assets.errors import UserError
 
-# Each engine's class, and the package that its extra installs.
+# What opens each engine, and the package that its extra installs.
 _ENGINES = {
     "vllm": ("dvw_assets.engines.vllm:VllmEngine", "vllm"),
-    "transformers": ("dvw_assets.engines.transformers:TransformersEngine", "torch"),
+    "transformers": ("dvw_assets.engines.transformers:open_transformers", "torch"),
     "server": ("dvw_assets.engines.server:ServerEngine", "transformers"),
 }
 

@@ -62,7 +62,8 @@ def bytes_per_number(engine: str, spec: EngineSpec, config: Any, has_bfloat16: b
                 "aside with `dvw separate`."
             )
         dtype = dtype_without_bfloat16(config) if dtype == "auto" else dtype
-        if engine == "vllm" and dtype == "float32" and _head_size(config) > _LARGEST_FLOAT32_HEAD:
+        heads = map(_head_size, config.per_layer_config)
+        if engine == "vllm" and dtype == "float32" and max(heads) > _LARGEST_FLOAT32_HEAD:
             raise UserError(
                 f"vLLM cannot run {spec.model} on this GPU. With no bfloat16 the model needs float32, in "
                 "which its attention needs more shared memory than the GPU has. Use --engine transformers, "
@@ -95,15 +96,16 @@ def measure_footprint(spec: EngineSpec, config: Any, number_bytes: int) -> Footp
 def cache_bytes_per_token(config: Any, number_bytes: int = 2) -> int:
     """Keys and values. The other layers of a hybrid keep a state that does not grow."""
     kinds = getattr(config, "layer_types", None) or ["attention"] * config.num_hidden_layers
-    layers = sum(kind not in ("linear_attention", "mamba", "conv") for kind in kinds)
-    if not layers or not hasattr(config, "num_attention_heads"):
-        return 1
-    heads = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
-    return int(2 * number_bytes * layers * heads * _head_size(config))
+    numbers = sum(
+        (getattr(layer, "num_key_value_heads", None) or layer.num_attention_heads) * _head_size(layer)
+        for kind, layer in zip(kinds, config.per_layer_config, strict=False)
+        if kind not in ("linear_attention", "mamba", "conv") and hasattr(layer, "num_attention_heads")
+    )
+    return max(1, 2 * number_bytes * numbers)
 
 
-def _head_size(config: Any) -> int:
-    return int(getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads)
+def _head_size(layer: Any) -> int:
+    return int(getattr(layer, "head_dim", None) or layer.hidden_size // layer.num_attention_heads)
 
 
 def group_gpus(memory: dict[str, int], footprint: Footprint, tensor_parallel: int | None) -> list[list[str]]:

@@ -9,6 +9,7 @@ from jinja2 import TemplateError
 
 from dvw_assets.engines.tokenizer import Tokenizer
 from dvw_assets.errors import UserError
+from dvw_assets.grading.replies import THINKING_MARKERS
 
 
 class ThinkingMarkers(NamedTuple):
@@ -40,6 +41,10 @@ def find_markers(tokenizer: Tokenizer, model: str) -> ThinkingMarkers:
             return markers
     if written := _around_a_thought(tokenizer):
         return written
+    # Magistral's template may leave its markers to the system prompt, but they are tokens of their own.
+    for start, end in THINKING_MARKERS:
+        if len(tokenizer.encode(start)) == len(tokenizer.encode(end)) == 1 and not tags:
+            return ThinkingMarkers(start, end)
     if tags:
         raise UserError(
             f"The chat template of {model} has {tags[0]}, and does not show where thinking starts and ends. "

@@ -58,7 +58,7 @@ class SchedulerEngine:
         self._ending = vocabulary.encode("\\boxed{7}<|end|>")
         self._letters, self._random = vocabulary.encode("bcdefghjklmpqruvwxyz"), Random(0)
         self._left, self._read = {}, {}
-        self.capacity = Capacity(SEQUENCES, cache_tokens)
+        self.capacity, self.provenance = Capacity(SEQUENCES, cache_tokens), {}
         self.steps = self.generated = self.read_again = 0
 
     def submit(self, request):

@@ -3,15 +3,19 @@ from random import Random
 
 import pytest
 import torch
-import transformers
 from scipy.stats import chisquare
 
+from dvw_assets.engines.placement import cache_bytes_per_token
 from dvw_assets.engines.protocol import EngineSpec, Request
-from dvw_assets.engines.transformers import TransformersEngine, attention, device
-from dvw_assets.engines.transformers.model import PackedModel
+from dvw_assets.engines.transformers import attention, device, open_transformers
+from dvw_assets.engines.transformers.cohorts import CohortEngine
+from dvw_assets.engines.transformers.model import LoadedModel
+from dvw_assets.engines.transformers.packed import PackedEngine
 from dvw_assets.engines.transformers.sampling import Draw, sample
 from dvw_assets.errors import UserError
+from dvw_tests.engines.architectures import OTHERS, PLAIN, save_model
 from dvw_tests.engines.driving import (
+    Output,
     assert_sampled_as_asked,
     decode,
     generate_greedily,
@@ -20,46 +24,31 @@ from dvw_tests.engines.driving import (
 )
 
 NO_STOP = frozenset()
-SMALL = {
-    "vocab_size": 100,
-    "hidden_size": 32,
-    "intermediate_size": 32,
-    "num_hidden_layers": 2,
-    "num_attention_heads": 4,
-    "num_key_value_heads": 2,
-    "initializer_range": 0.3,
-    "pad_token_id": 0,
-    "eos_token_id": None,
-    "bos_token_id": None,
-}
 
 
-def open_engine(model, context_tokens=1000, dtype="float32", **options):
-    return TransformersEngine(EngineSpec(str(model), context_tokens, dtype=dtype), **options)
+def open_engine(model, context_tokens=1000, dtype="float32", cache_tokens=None):
+    spec = EngineSpec(str(model), context_tokens, dtype=dtype)
+    return (
+        PackedEngine(LoadedModel(spec), cache_tokens=cache_tokens)
+        if cache_tokens
+        else open_transformers(spec)
+    )
 
 
 def random_tokens(length, seed=0):
     return Random(seed).choices(range(1, 100), k=length)
 
 
-def save_model(folder, kind, **settings):
-    torch.manual_seed(0)
-    config = transformers.AutoConfig.for_model(kind, **SMALL | settings)
-    model = transformers.AutoModelForCausalLM.from_config(config).eval()
-    model.save_pretrained(folder)
-    return model
-
-
 @pytest.fixture
 def tokens_read(monkeypatch):
     """How many tokens went through the model, pass by pass."""
-    counts, read = [], PackedModel.read
+    counts, read = [], PackedEngine.read
 
     def counting(self, spans, cache):
         counts.append(sum(len(span.tokens) for span in spans))
         return read(self, spans, cache)
 
-    monkeypatch.setattr(PackedModel, "read", counting)
+    monkeypatch.setattr(PackedEngine, "read", counting)
     return counts
 
 
@@ -83,43 +72,53 @@ def test_greedy_chains_and_logprobs_equal_generate(tiny, reference, tokenizer, m
     assert {output.finish for output in outputs} == {"stop", "length"}
 
 
-@pytest.mark.parametrize(
-    ("kind", "settings"),
-    [
-        ("llama", {"tie_word_embeddings": True}),
-        ("qwen2", {}),
-        ("mistral", {"sliding_window": 6}),
-        ("gemma3_text", {"sliding_window": 6, "layer_types": ["sliding_attention", "full_attention"]}),
-        ("phi3", {}),
-        ("gpt2", {}),
-        ("qwen3_moe", {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 16}),
-    ],
-)
-def test_other_architectures_equal_their_own_forward_pass(tmp_path, kind, settings):
-    model = save_model(tmp_path, kind, **settings)
-    requests = [Request(n, random_tokens(n, n), 12, NO_STOP, 1.0, logprobs=True) for n in (3, 11, 20)]
-    for request, output in zip(requests, decode(open_engine(tmp_path, 64), requests), strict=True):
-        assert output.logprobs == pytest.approx(logprobs_of(model, request.prompt, output.tokens), abs=1e-3)
+@pytest.mark.parametrize("kind", PLAIN | OTHERS)
+def test_each_architecture_equals_its_own_forward_pass(tmp_path, kind):
+    model = save_model(tmp_path, kind)
+    engine = open_engine(tmp_path, 64)
+    assert cache_bytes_per_token(model.config.get_text_config()) > 1
+    assert type(engine) is (PackedEngine if kind in PLAIN else CohortEngine)
+    # Equal prompts, equally long ones and another, ending at different times; then a cut of a running chain.
+    prompts = [random_tokens(11), random_tokens(11), random_tokens(11, 1), random_tokens(11), [5, 6]]
+    requests = [
+        Request(n, prompt, 4 + 3 * n, NO_STOP, 1.0, seed=n, logprobs=True, priority=1 + n)
+        for n, prompt in enumerate(prompts)
+    ]
+
+    def cut_once(outputs):
+        if len(outputs[3].tokens) == 6 and 9 not in outputs:
+            requests.append(Request(9, [*prompts[3], *outputs[3].tokens, 7], 3, NO_STOP, logprobs=True))
+            outputs[9] = Output()
+            engine.submit(requests[-1])
+
+    outputs = decode(engine, requests, cut_once)
+    assert [len(output.tokens) for output in outputs] == [4, 7, 10, 13, 16, 3]
+    for request, output in zip(requests, outputs, strict=True):
+        assert output.logprobs == pytest.approx(logprobs_of(model, request.prompt, output.tokens), abs=2e-3)
 
 
-@pytest.mark.parametrize(
-    ("kind", "settings", "reason"),
-    [
-        ("lfm2", {"layer_types": ["conv", "full_attention"]}, "layers of type conv"),
-        ("gemma2", {}, "soft caps"),
-        ("bloom", {}, "attention"),
-    ],
-)
-def test_a_model_that_it_cannot_run_is_refused(tmp_path, kind, settings, reason):
-    save_model(tmp_path, kind, **settings)
-    with pytest.raises(UserError, match=f"{reason}.*--engine vllm"):
+def test_a_hybrid_decodes_a_problems_chains_together_and_a_seed_fixes_each(tmp_path):
+    save_model(tmp_path, "lfm2")
+    engine, steps = open_engine(tmp_path, 64), []
+    requests = [Request(n, random_tokens(9), 10, NO_STOP, 1.0, seed=n, priority=n) for n in range(16)]
+    together = decode(engine, requests, steps.append)
+    assert len(steps) == 10
+    engine.submit(requests[0])
+    engine.step()
+    engine.cancel(0)
+    assert decode(engine, [requests[5]]) == [together[5]]
+
+
+def test_a_model_that_no_decoder_reproduces_is_refused(tmp_path):
+    save_model(tmp_path, "openai-gpt")  # it has no cache
+    with pytest.raises(UserError, match=r"cannot run this model.*--engine vllm"):
         open_engine(tmp_path, 64)
 
 
-def test_a_model_whose_trial_differs_is_refused(tiny, monkeypatch):
+def test_attention_that_fails_its_trial_gives_way_to_the_models_own(tiny, reference, monkeypatch):
     monkeypatch.setattr(attention._InPlace, "attend", lambda self, query, *cache: query)
-    with pytest.raises(UserError, match="cannot run this model"):
-        open_engine(tiny)
+    request = Request(0, random_tokens(9), 9, NO_STOP)
+    assert decode(open_engine(tiny), [request])[0].tokens == generate_greedily(reference, request)
 
 
 def test_bfloat16_stays_close_to_float32(tiny, reference):

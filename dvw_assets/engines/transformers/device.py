@@ -1,8 +1,12 @@
 """Where a model runs, in which type, and how much memory is left there."""
 
+from typing import Any
+
 import psutil
 import torch
 from torch import Tensor, nn
+
+from dvw_assets.engines.placement import dtype_without_bfloat16
 
 
 def best_device() -> torch.device:
@@ -11,12 +15,14 @@ def best_device() -> torch.device:
     return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
 
 
-def best_dtype(device: torch.device, trained_in: torch.dtype | None) -> torch.dtype:
+def best_dtype(device: torch.device, config: Any) -> torch.dtype:
     """Sixteen bits where the hardware computes in them, and the checkpoint's own where it has both."""
+    trained_in = config.dtype
     if device.type == "cpu":
         return torch.bfloat16 if trained_in == torch.bfloat16 and _cpu_has_bfloat16() else torch.float32
     if device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False):
-        return torch.float16
+        dtype: torch.dtype = getattr(torch, dtype_without_bfloat16(config))
+        return dtype
     return torch.float16 if trained_in == torch.float16 else torch.bfloat16
 
 

@@ -1,96 +1,101 @@
-"""A model of transformers, loaded to read packed batches, or refused with the reason."""
+"""A model of transformers, loaded on the best device, or refused with the reason."""
 
+import gc
+from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
 import torch
+import transformers
 from torch import Tensor
-from transformers import AttentionInterface, AutoConfig, AutoModelForCausalLM
+from transformers import (
+    MODEL_FOR_CAUSAL_LM_MAPPING,
+    MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING,
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForImageTextToText,
+)
 
 from dvw_assets.engines.protocol import EngineSpec
 from dvw_assets.engines.transformers import device as hardware
-from dvw_assets.engines.transformers.attention import Batch, Cache, Span, packed_attention
 from dvw_assets.errors import UserError
 
-_ATTENTION = "dvw_packed"
-AttentionInterface.register(_ATTENTION, packed_attention)
-
-_TRIAL_TOKENS = 8
+_TRIAL = list(range(10, 18))
 # Rounding in 16 bits moves logits by a few hundredths of their spread; a wrong computation, by about 1.
 _TRIAL_TOLERANCE = 0.25
+# Of the memory left after loading. Only a CUDA device's memory is not shared with other programs.
+_CACHE_SHARE = {"cuda": 0.8, "mps": 0.5, "cpu": 0.5}
 
 
-class PackedModel:
-    """Runs the model's own layers, with only the attention and the cache replaced."""
-
+class LoadedModel:
     @torch.no_grad()
     def __init__(self, spec: EngineSpec) -> None:
-        self._spec = spec
-        self.device = hardware.best_device()
+        self.spec, self.device = spec, hardware.best_device()
         try:
             self._load()
-            self.cache_bytes_per_token = self._switch_attention()
-        except NotImplementedError as error:
-            raise UserError(
-                f"{spec.model}: the transformers engine cannot run this model, because {error}. "
-                "Use --engine vllm, or serve the model and use --server."
-            ) from error
+        except (OSError, ValueError, ImportError) as error:
+            reason = str(error).partition("\n")[0]
+            raise UserError(f"{spec.model}: transformers cannot load this model. {reason}") from error
+        self.module.to(self.device)
+        trial = torch.tensor([_TRIAL], device=self.device)
+        self._expected = self.module(trial, use_cache=False).logits[0, -1].float()
+        self.provenance = {
+            "engine": "transformers",
+            "weights": spec.model,
+            "dtype": str(self.dtype).removeprefix("torch."),
+            "device": hardware.device_name(self.device),
+            "transformers": transformers.__version__,
+            "torch": str(torch.__version__),
+        }
 
-    def read(self, spans: list[Span], cache: Cache) -> Tensor:
-        """Write the spans to the cache, and return the logits that follow each, [span, vocabulary]."""
-        batch = Batch(spans, cache, self._windows, self.device)
-        logits: Tensor = self._model(
-            input_ids=batch.tokens[None],
-            position_ids=batch.positions[None],
-            logits_to_keep=batch.last_rows,
-            use_cache=False,
-            packed_batch=batch,
-        ).logits[0]
-        return logits
+    @torch.inference_mode()
+    def agrees_with(self, read: Callable[[Sequence[int]], Tensor]) -> bool:
+        """Whether a decoder, given a text and then one more token, ends with the model's own logits."""
+        read(_TRIAL[:-1])
+        error = (read(_TRIAL[-1:]).float() - self._expected).std() / self._expected.std()
+        return not error > _TRIAL_TOLERANCE  # an overflow is left to be named as one
+
+    def cache_tokens(self, bytes_per_token: int) -> int:
+        """As many as the memory allows, and at least one context."""
+        share, context = _CACHE_SHARE[self.device.type], self.spec.context_tokens
+        affordable = int(hardware.free_bytes(self.device) * share) // bytes_per_token
+        if affordable < context:
+            needed = int(context * bytes_per_token / share)
+            raise self.out_of_memory(f"beside the weights, a context of {context:,} tokens needs", needed)
+        return affordable
 
     def out_of_memory(self, what: str, needed: int) -> UserError:
         return UserError(
-            f"{self._spec.model}: {what} {needed / 2**30:.1f} GiB, but the {self.device.type} has "
+            f"{self.spec.model}: {what} {needed / 2**30:.1f} GiB, but the {self.device.type} has "
             f"{hardware.free_bytes(self.device) / 2**30:.1f} GiB free. Close other programs, "
             "choose a smaller model or smaller caps, or serve a quantized copy and use --server."
         )
 
-    def _load(self) -> None:
-        spec = self._spec
-        source: dict[str, Any] = {"revision": spec.revision, "trust_remote_code": spec.trust_remote_code}
-        try:
-            config = AutoConfig.from_pretrained(spec.model, **source)
-            text_config = config.get_text_config(decoder=True)
-            _check_context(text_config, spec)
-            self._windows = _windows(text_config)
-            automatic = hardware.best_dtype(self.device, config.dtype)
-            self.dtype: torch.dtype = automatic if spec.dtype == "auto" else getattr(torch, spec.dtype)
-            with torch.device("meta"):
-                outline = AutoModelForCausalLM.from_config(config, trust_remote_code=spec.trust_remote_code)
-            if config.is_encoder_decoder or not outline.is_backend_compatible():
-                raise NotImplementedError("it is not a decoder whose attention transformers lets us replace")
-            if (needed := outline.num_parameters() * self.dtype.itemsize) > hardware.free_bytes(self.device):
-                raise self.out_of_memory("its weights need", needed)
-            self._model: Any = AutoModelForCausalLM.from_pretrained(spec.model, dtype=self.dtype, **source)
-        except (OSError, ValueError, ImportError) as error:
-            reason = str(error).partition("\n")[0]
-            raise UserError(f"{spec.model}: transformers cannot load this model. {reason}") from error
-        self._model.to(self.device)
+    def close(self) -> None:
+        self.module = None
+        gc.collect()
+        if self.device.type != "cpu":
+            torch.get_device_module().empty_cache()
 
-    def _switch_attention(self) -> int:
-        """Put our attention in, and prove it on a trial, which also shows the cache's bytes per token."""
-        tokens = list(range(10, 10 + _TRIAL_TOKENS))
-        expected = self._model(torch.tensor([tokens], device=self.device), use_cache=False).logits[0, -1]
-        self._model.set_attn_implementation(_ATTENTION)
-        if self.device.type == "cpu":
-            hardware.pack_linear_layers(self._model, self.dtype)
-        cache, slots = Cache(_TRIAL_TOKENS), np.arange(_TRIAL_TOKENS)
-        self.read([Span(tokens[:-1], slots[:-1])], cache)
-        logits = self.read([Span(tokens[-1:], slots)], cache)[0]
-        error = (logits.float() - expected).std() / expected.float().std()
-        if len(cache.layers) != len(self._windows) or error > _TRIAL_TOLERANCE:
-            raise NotImplementedError("it keeps more of the past than each layer's keys and values")
-        return cache.bytes_per_token
+    def _load(self) -> None:
+        spec = self.spec
+        source: dict[str, Any] = {"revision": spec.revision, "trust_remote_code": spec.trust_remote_code}
+        config = AutoConfig.from_pretrained(spec.model, **source)
+        if config.is_encoder_decoder:
+            raise ValueError("It has an encoder, and dvw runs decoders.")
+        self.config = config.get_text_config(decoder=True)
+        _check_context(self.config, spec)
+        automatic = hardware.best_dtype(self.device, config)
+        self.dtype: torch.dtype = automatic if spec.dtype == "auto" else getattr(torch, spec.dtype)
+        kind = type(config)
+        vision_only = kind in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING and kind not in MODEL_FOR_CAUSAL_LM_MAPPING
+        loader: Any = AutoModelForImageTextToText if vision_only else AutoModelForCausalLM
+        with torch.device("meta"):
+            outline = loader.from_config(config, trust_remote_code=spec.trust_remote_code)
+        if (needed := outline.num_parameters() * self.dtype.itemsize) > hardware.free_bytes(self.device):
+            raise self.out_of_memory("its weights need", needed)
+        if getattr(self.config, "attn_logit_softcapping", None):  # the default attention ignores the cap
+            source["attn_implementation"] = "eager"
+        self.module: Any = loader.from_pretrained(spec.model, dtype=self.dtype, **source)
 
 
 def _check_context(config: Any, spec: EngineSpec) -> None:
@@ -105,13 +110,3 @@ def _check_context(config: Any, spec: EngineSpec) -> None:
             f"prompt, the largest cap and the forced answer), but the limit is {limit:,}. "
             f"Lower the largest cap by {spec.context_tokens - limit:,}."
         )
-
-
-def _windows(config: Any) -> list[int | None]:
-    """Each layer's sliding window, by the rule of transformers' own caches."""
-    window = getattr(config, "sliding_window", None)
-    usual = "sliding_attention" if window else "full_attention"
-    kinds = getattr(config, "layer_types", None) or [usual] * config.num_hidden_layers
-    if others := set(kinds) - {"full_attention", "sliding_attention"}:
-        raise NotImplementedError(f"it has layers of type {', '.join(sorted(others))}")
-    return [window if kind == "sliding_attention" else None for kind in kinds]

@@ -1,26 +1,28 @@
-"""Chooses what each step reads, and turns its logits into updates."""
+"""Continuous batching: the model's own layers, with only the attention and the cache replaced."""
 
-import gc
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from random import Random
 
 import numpy as np
 import torch
-import transformers
+from torch import Tensor
+from transformers import AttentionInterface
 
 from dvw_assets.engines.finish import finish_after, require_finite
-from dvw_assets.engines.protocol import Capacity, EngineSpec, Request, Update
+from dvw_assets.engines.protocol import Capacity, Request, Update
 from dvw_assets.engines.transformers import device as hardware
-from dvw_assets.engines.transformers.attention import Cache, Span
-from dvw_assets.engines.transformers.model import PackedModel
+from dvw_assets.engines.transformers.attention import Batch, Cache, Span, packed_attention
+from dvw_assets.engines.transformers.model import LoadedModel
 from dvw_assets.engines.transformers.sampling import Draw, sample
 from dvw_assets.engines.transformers.slots import SlotTree
 
+_ATTENTION = "dvw_packed"
+AttentionInterface.register(_ATTENTION, packed_attention)
+
 _SEQUENCES = 128
 _STEP_TOKENS = 640
-# Of the memory left after loading. Only a CUDA device's memory is not shared with other programs.
-_CACHE_SHARE = {"cuda": 0.8, "mps": 0.5, "cpu": 0.5}
 # Free slots per decoding sequence that a new prompt must leave, or it would soon be evicted again.
 _HEADROOM = 32
 
@@ -33,21 +35,20 @@ class _Decoding:
     path: list[int] = field(default_factory=list)  # the slots of the tokens read so far
 
 
-class TransformersEngine:
-    """When the cache is full, the least urgent sequences give way and are read again later."""
+class PackedEngine:
+    """When the cache is full, the least urgent sequences give way and are read again later.
 
-    def __init__(self, spec: EngineSpec, *, cache_tokens: int | None = None) -> None:
-        self._spec = spec
-        self._model = PackedModel(spec)
-        self.capacity = Capacity(_SEQUENCES, cache_tokens or self._affordable_cache_tokens())
-        self.provenance = {
-            "engine": "transformers",
-            "weights": spec.model,
-            "dtype": str(self._model.dtype).removeprefix("torch."),
-            "device": hardware.device_name(self._model.device),
-            "transformers": transformers.__version__,
-            "torch": str(torch.__version__),
-        }
+    Raises NotImplementedError for a model that keeps more of the past than keys and values.
+    """
+
+    def __init__(self, model: LoadedModel, *, cache_tokens: int | None = None) -> None:
+        self._model, self._spec, self.provenance = model, model.spec, model.provenance
+        self._windows = _windows(model)
+        self._bytes_per_token = self._switch_attention()
+        most = _SEQUENCES * self._spec.context_tokens
+        self.capacity = Capacity(
+            _SEQUENCES, cache_tokens or min(model.cache_tokens(self._bytes_per_token), most)
+        )
         self._cache = Cache(self.capacity.cache_tokens)
         self._slots = SlotTree(self.capacity.cache_tokens)
         self._unfinished: dict[int, _Decoding] = {}
@@ -73,31 +74,48 @@ class TransformersEngine:
             self._slots.release(self._ended.popleft())
         spans, draws = self._schedule()
         try:
-            drawn = sample(self._model.read(spans, self._cache), draws)
+            drawn = sample(self.read(spans, self._cache), draws)
         except torch.OutOfMemoryError as error:
-            needed = self._cache.size * self._model.cache_bytes_per_token
+            needed = self._cache.size * self._bytes_per_token
             raise self._model.out_of_memory("decoding needs more than", needed) from error
         require_finite([logprob for _, logprob in drawn], self.provenance)
         return [self._advance(draw.request, *pair) for draw, pair in zip(draws, drawn, strict=True)]
 
     def close(self) -> None:
-        if hasattr(self, "_model"):
-            on_accelerator = self._model.device.type != "cpu"
-            del self._model, self._cache
-            gc.collect()
-            if on_accelerator:
-                torch.get_device_module().empty_cache()
+        self._cache.layers.clear()
+        self._model.close()
 
-    def _affordable_cache_tokens(self) -> int:
-        device, per_token = self._model.device, self._model.cache_bytes_per_token
-        affordable = int(hardware.free_bytes(device) * _CACHE_SHARE[device.type]) // per_token
-        context = self._spec.context_tokens
-        if affordable < context:
-            needed = int(context * per_token / _CACHE_SHARE[device.type])
-            raise self._model.out_of_memory(
-                f"beside the weights, a context of {context:,} tokens needs", needed
-            )
-        return min(affordable, _SEQUENCES * context)
+    def read(self, spans: list[Span], cache: Cache) -> Tensor:
+        """Write the spans to the cache, and return the logits that follow each, [span, vocabulary]."""
+        batch = Batch(spans, cache, self._windows, self._model.device)
+        logits: Tensor = self._model.module(
+            input_ids=batch.tokens[None],
+            position_ids=batch.positions[None],
+            logits_to_keep=batch.last_rows,
+            use_cache=False,
+            packed_batch=batch,
+        ).logits[0]
+        return logits
+
+    def _switch_attention(self) -> int:
+        """Put our attention in, and prove it on a trial, which also shows the cache's bytes per token."""
+        module, cache, seen = self._model.module, Cache(_HEADROOM), list[int]()
+
+        def read(tokens: Sequence[int]) -> Tensor:
+            seen.extend(tokens)
+            return self.read([Span(tokens, np.arange(len(seen)))], cache)[0]
+
+        if self._model.device.type == "cpu":
+            hardware.pack_linear_layers(module, self._model.dtype)
+        own = self._model.config._attn_implementation
+        module.set_attn_implementation(_ATTENTION)
+        try:
+            if not self._model.agrees_with(read) or len(cache.layers) != len(self._windows):
+                raise NotImplementedError("it keeps more of the past than each layer's keys and values")
+        except NotImplementedError:
+            module.set_attn_implementation(own)
+            raise
+        return cache.bytes_per_token
 
     def _schedule(self) -> tuple[list[Span], list[Draw]]:
         """Give slots to this step's tokens, most urgent first, and oldest first among equals."""
@@ -136,3 +154,14 @@ class TransformersEngine:
         if finish := finish_after(request, token, len(tokens) - len(request.prompt)):
             self.cancel(request.id)
         return Update(request.id, [token], [logprob] if request.logprobs else [], finish)
+
+
+def _windows(model: LoadedModel) -> list[int | None]:
+    """Each layer's sliding window, by the rule of transformers' own caches."""
+    config = model.config
+    window = getattr(config, "sliding_window", None)
+    usual = "sliding_attention" if window else "full_attention"
+    kinds = getattr(config, "layer_types", None) or [usual] * config.num_hidden_layers
+    if set(kinds) - {"full_attention", "sliding_attention"} or not model.module.is_backend_compatible():
+        raise NotImplementedError("not every layer of it has attention that can be replaced")
+    return [window if kind == "sliding_attention" else None for kind in kinds]
