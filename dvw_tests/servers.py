@@ -63,6 +63,10 @@ class Server:
             self._process.wait()
             self._process = None
 
+    @property
+    def pid(self):
+        return self._process.pid
+
     def log(self):
         self._log.seek(0)
         return self._log.read()

@@ -7,7 +7,16 @@ from typing import Annotated
 import typer
 
 from dvw_assets.cli.advise import AverageOption, BudgetOption, ModelOption, ModeOption, SecondsOption
-from dvw_assets.cli.options import DEFAULT_DATA, DataOption, EngineOption, ServerOption, console
+from dvw_assets.cli.options import (
+    DEFAULT_DATA,
+    DEFAULT_PATIENCE,
+    DataOption,
+    EngineOption,
+    PatienceOption,
+    ServerOption,
+    console,
+    seconds_of,
+)
 from dvw_assets.cli.solve_options import (
     PromptTokensOption,
     SourceArgument,
@@ -27,6 +36,7 @@ def serve(
     mode: ModeOption = None,
     engine: EngineOption = "auto",
     server: ServerOption = None,
+    patience: PatienceOption = DEFAULT_PATIENCE,
     prompt_tokens: PromptTokensOption = None,
     trust_remote_code: TrustOption = False,
     queue: Annotated[int, typer.Option(min=1, help="The most requests that run or wait.")] = 256,
@@ -39,9 +49,11 @@ def serve(
     data: DataOption = DEFAULT_DATA,
 ) -> None:
     """Serve a study's advice as an OpenAI-compatible chat endpoint."""
+    patience_seconds = seconds_of("--patience", patience)
     import asyncio
 
     from dvw_assets.serving.app import Endpoint, run_server
+    from dvw_assets.serving.supervisor import Supervisor
 
     endpoint = Endpoint(host, port, queue, [each.rstrip("/") for each in allow_origin or ()], ignore_sampling)
     with endpoint.bind() as listener:
@@ -52,6 +64,7 @@ def serve(
             advising,
             engine=engine,
             server=server,
+            patience=patience_seconds,
             prompt_tokens=prompt_tokens,
             trust_remote_code=trust_remote_code,
         )
@@ -59,4 +72,6 @@ def serve(
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/v1"
         console.print(f"Loading {recipe.model.name}.")
         ready = partial(console.print, f"Serving at {url}. Ctrl-C stops it.")
-        asyncio.run(run_server(endpoint, listener, recipe.model.name, load, ready))
+        asyncio.run(
+            run_server(endpoint, listener, recipe.model.name, Supervisor(load, patience_seconds), ready)
+        )

@@ -12,12 +12,15 @@ from dvw_assets.cli.advise import AverageOption, BudgetOption, ModelOption, Mode
 from dvw_assets.cli.import_ import ColumnOption, named_columns
 from dvw_assets.cli.options import (
     DEFAULT_DATA,
+    DEFAULT_PATIENCE,
     DataOption,
     EngineOption,
     JsonOption,
+    PatienceOption,
     ServerOption,
     console,
     error_console,
+    seconds_of,
 )
 from dvw_assets.cli.solve_options import (
     PromptTokensOption,
@@ -51,6 +54,7 @@ def solve(
     mode: ModeOption = None,
     engine: EngineOption = "auto",
     server: ServerOption = None,
+    patience: PatienceOption = DEFAULT_PATIENCE,
     prompt_tokens: PromptTokensOption = None,
     trust_remote_code: TrustOption = False,
     seed: Annotated[int | None, typer.Option(help="Give a question the same chains each time.")] = None,
@@ -71,6 +75,7 @@ def solve(
         advising,
         engine=engine,
         server=server,
+        patience=seconds_of("--patience", patience),
         prompt_tokens=prompt_tokens,
         trust_remote_code=trust_remote_code,
     )

@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Callable, Mapping
+from hashlib import sha256
 from pathlib import Path
+from tempfile import gettempdir
 from typing import Any
 
 import polars as pl
@@ -36,8 +38,9 @@ def solve_file(
     error_console.print(account)
     rows = table.to_dicts()
     answers = AnswerFile(out, recipe, table["problem_id"].to_list(), table["question"].to_list())
+    lock = Path(gettempdir(), f"dvw-solve-{sha256(bytes(answers.journal.resolve())).hexdigest()[:16]}.lock")
     try:
-        with FileLock(lock := out.with_name(f".{out.name}.lock"), timeout=0):
+        with FileLock(lock, timeout=0):
             if unsolved := answers.resume():
                 with error_console.status("Loading the model"):
                     solver = load()
@@ -48,7 +51,6 @@ def solve_file(
                 verdicts = [_is_right(recipe, *each) for each in zip(rows, solved["answer"], strict=True)]
                 solved = solved.with_columns(gold=table["gold"], correct=pl.Series(verdicts))
             answers.finish(solved)
-        lock.unlink(missing_ok=True)
     except Timeout:
         raise UserError(f"Another `dvw solve` is writing {out}. Wait for it to end.") from None
     except KeyboardInterrupt:

@@ -1,1 +1,1 @@
-"""OpenAI's chat protocol over a solver. See docs/solving.md."""
+"""OpenAI's chat protocol over a solver. See docs/serving.md."""

@@ -24,7 +24,6 @@ from dvw_assets.serving.api_error import ApiError, engine_down
 from dvw_assets.serving.chat_request import read_chat_request
 from dvw_assets.serving.completion import Completion
 from dvw_assets.serving.supervisor import Supervisor
-from dvw_assets.solving import Solver
 
 SERVE_KEY_VARIABLE = "DVW_SERVE_KEY"
 MAX_BODY_BYTES = 2**20
@@ -97,10 +96,9 @@ async def run_server(
     endpoint: Endpoint,
     listener: socket.socket,
     model: str,
-    load_solver: Callable[[], Solver],
+    supervisor: Supervisor,
     on_ready: Callable[[], None],
 ) -> None:
-    supervisor = Supervisor(load_solver)
     supervising = asyncio.create_task(supervisor.run())
     try:
         starting = asyncio.create_task(supervisor.started.wait())

@@ -3,16 +3,18 @@
 import asyncio
 import logging
 import multiprocessing
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from multiprocessing.connection import Connection as Pipe
 
 from dvw_assets.errors import UserError
-from dvw_assets.serving.worker import Ask, Bulletin, Load, News, work
+from dvw_assets.generation.coordinator import LOADING_PATIENCE
+from dvw_assets.generation.hosts import kill_descendants
+from dvw_assets.serving.worker import PULSE_SECONDS, Ask, Bulletin, Load, News, work
 from dvw_assets.solving import Query, Solver
 
-_HUNG_SECONDS = 600.0
 _RESTART_SECONDS, _LONGEST_RESTART_SECONDS = 0.25, 30.0
 
 _log = logging.getLogger("dvw.serve")
@@ -24,10 +26,10 @@ Mailbox = asyncio.Queue[News | None]
 class Supervisor:
     """Lives in the server's event loop. `load_solver` is pickled, and called in each new worker."""
 
-    def __init__(self, load_solver: Callable[[], Solver]) -> None:
+    def __init__(self, load_solver: Callable[[], Solver], patience: float) -> None:
         self.load: Load | None = None  # None while there is no engine
         self.started = asyncio.Event()
-        self._load_solver = load_solver
+        self._load_solver, self._patience = load_solver, patience
         self._pipe: Pipe | None = None
         self._numbers = count()
         self._mailboxes: dict[int, Mailbox] = {}
@@ -73,6 +75,7 @@ class Supervisor:
             return self.load is not None
         finally:
             self.load = self._pipe = None
+            kill_descendants(process.pid or -1)
             process.kill()
             while self._mailboxes:
                 self._mailboxes.popitem()[1].put_nowait(None)
@@ -81,15 +84,18 @@ class Supervisor:
             pipe.close()
 
     def _read(self, pipe: Pipe, loop: asyncio.AbstractEventLoop) -> None:
-        """Until the worker ends, or a working one falls silent."""
-        patience = None
+        """Until the worker ends, fails or has no pulse. The first load, maybe a download, has no limit."""
+        working = False
+        deadline = time.monotonic() + LOADING_PATIENCE * self._patience if self.started.is_set() else None
         with suppress(EOFError, OSError):
-            while pipe.poll(patience):
+            while pipe.poll(deadline and max(0, deadline - time.monotonic())):
                 bulletin = pipe.recv()
-                patience = _HUNG_SECONDS if isinstance(bulletin, Load) else patience
                 loop.call_soon_threadsafe(self._hear, bulletin)
-                if patience and isinstance(bulletin, UserError):
+                if isinstance(bulletin, Load):
+                    working, deadline = True, time.monotonic() + PULSE_SECONDS + self._patience
+                elif working and isinstance(bulletin, UserError):
                     return
+            _log.error("The engine has hung (see --patience).")
 
     def _hear(self, bulletin: Bulletin) -> None:
         if isinstance(bulletin, Load):

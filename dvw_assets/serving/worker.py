@@ -13,11 +13,12 @@ from typing import NamedTuple
 
 from dvw_assets.engines.server import RETRY_VARIABLE, ServerFailingError
 from dvw_assets.errors import UserError
+from dvw_assets.generation.hosts import die_with_parent
 from dvw_assets.solving import Query, Solution, Solver
 from dvw_assets.solving.attempt import Attempt
 
 _RETRY_SECONDS = "3"  # a client would rather hear that the model's server is down than wait for it
-_PULSE_SECONDS = 5.0
+PULSE_SECONDS = 1.0
 _LONGEST_PAUSE_SECONDS = 5.0
 
 
@@ -49,7 +50,8 @@ Bulletin = tuple[int, News] | Load | UserError
 
 def work(pipe: Pipe, load_solver: Callable[[], Solver], keep_trying: bool) -> None:
     os.environ.setdefault(RETRY_VARIABLE, _RETRY_SECONDS)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the server's to handle
+    for stop in (signal.SIGINT, signal.SIGTERM):  # the server's to handle, once it has answered
+        signal.signal(stop, lambda *_: None)
     inbox: SimpleQueue[Ask] = SimpleQueue()
     Thread(target=_receive, args=(pipe, inbox), daemon=True).start()
     pause = 0.5
@@ -72,21 +74,23 @@ def _receive(pipe: Pipe, inbox: SimpleQueue[Ask]) -> None:
     with suppress(EOFError, OSError):
         while True:
             inbox.put(pipe.recv())
-    os._exit(0)  # the server is gone, and an orphan would keep the GPU
+    die_with_parent()
 
 
 def _solve(solver: Solver, inbox: SimpleQueue[Ask], send: Callable[[Bulletin], None]) -> None:
     batch, numbers, attempts = solver.batch, dict[Attempt, int](), dict[int, Attempt]()
-    told, told_at = None, 0.0
+    told, told_at, told_tokens = None, 0.0, 0
 
     def tell_gain(number: int, thinking: str, reply: str) -> None:
         send((number, Gain(thinking, reply)))
 
     while True:
         load = Load(len(batch), batch.open_requests)
-        if load != told or time.monotonic() > told_at + _PULSE_SECONDS:
+        # The load is also a pulse, which stops if the engine has work and gives no token.
+        is_well = not batch or batch.tokens > told_tokens
+        if is_well and (load != told or time.monotonic() > told_at + PULSE_SECONDS):
             send(load)
-            told, told_at = load, time.monotonic()
+            told, told_at, told_tokens = load, time.monotonic(), batch.tokens
         for number, query, live in _take(inbox, wait=not batch):
             if query:
                 try:
@@ -111,7 +115,7 @@ def _solve(solver: Solver, inbox: SimpleQueue[Ask], send: Callable[[Bulletin], N
 def _take(inbox: SimpleQueue[Ask], wait: bool) -> list[Ask]:
     asks = []
     with suppress(Empty):
-        asks.append(inbox.get(wait, _PULSE_SECONDS))
+        asks.append(inbox.get(wait, PULSE_SECONDS))
         while True:
             asks.append(inbox.get_nowait())
     return asks

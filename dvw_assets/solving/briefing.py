@@ -43,6 +43,8 @@ class Briefer:
         mode = recipe.mode.model_copy(
             update={key: each for key, each in sampling.items() if each is not None}
         )
+        if not (0 <= mode.temperature <= 2 and 0 < mode.top_p <= 1):
+            raise UserError("temperature must be from 0 to 2, and top_p above 0 and at most 1.")
         if recipe.mode.temperature and not mode.temperature:  # greedy chains would all be the same
             strategy = replace(strategy, chains=1)
         prompt = self._prompter.ask(query.question, strategy.cap).tokens

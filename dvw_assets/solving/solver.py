@@ -9,7 +9,8 @@ from typing import Any, Self
 
 from pydantic import ValidationError
 
-from dvw_assets.engines.protocol import Engine
+from dvw_assets.engines.choice import choose_engine
+from dvw_assets.engines.protocol import PATIENCE_SECONDS, Engine
 from dvw_assets.engines.tokenizer import Message
 from dvw_assets.errors import UserError
 from dvw_assets.generation.checkpoint import Checkpoint, open_checkpoint
@@ -36,7 +37,7 @@ class Solver:
     def __init__(self, recipe: Recipe, engine: Engine, briefer: Briefer, context_tokens: int) -> None:
         self.recipe = recipe
         self.batch = Batch(engine)
-        self._engine, self._briefer, self._context_tokens = engine, briefer, context_tokens
+        self.engine, self._briefer, self._context_tokens = engine, briefer, context_tokens
         self._turn = RLock()
 
     @classmethod
@@ -46,25 +47,29 @@ class Solver:
         *,
         engine: str = "auto",
         prompt_tokens: int = PROMPT_TOKENS,
+        patience: float = PATIENCE_SECONDS,
         **settings: Any,
     ) -> Self:
         """Starts the engine, and refuses it if it runs another model than the recipe's.
 
         `settings` are those of a model in a study file, such as `server`, `id` or `vllm`.
         `prompt_tokens` is the longest prompt to make room for. A server has its own limit.
+        `patience` is the seconds for which a server may give no token.
         """
         os.environ.setdefault("VLLM_LOGGING_LEVEL", "WARNING")
         recipe = recipe if isinstance(recipe, Recipe) else Recipe.load(recipe)
         model = _model_of(recipe, settings)
+        engine = choose_engine(engine, model.server)
+        if not (served := engine == "server"):
+            model = _as_studied(recipe, model)
         checkpoint = open_checkpoint(model, Path(), model.revision)
         briefer = Briefer(recipe, checkpoint.vocabulary)
-        served = bool(model.server) and engine in ("auto", "server")
         wanted = briefer.chain_tokens + prompt_tokens
         if checkpoint.context_tokens and not model.vllm.get("hf_overrides"):
             wanted = min(wanted, checkpoint.context_tokens)
         least = briefer.chain_tokens + _LEAST_PROMPT_TOKENS
         with ExitStack() as stack:
-            running = load_engine(engine, model, checkpoint, least if served else wanted, None)
+            running = load_engine(engine, model, checkpoint, least if served else wanted, None, patience)
             stack.enter_context(closing(running))
             _refuse_another_model(recipe, model, checkpoint, running)
             stack.pop_all()
@@ -104,7 +109,7 @@ class Solver:
                     self.batch.cancel(attempt)
 
     def close(self) -> None:
-        self._engine.close()
+        self.engine.close()
 
     def __enter__(self) -> Self:
         return self
@@ -114,27 +119,33 @@ class Solver:
 
 
 def _model_of(recipe: Recipe, settings: dict[str, Any]) -> Model:
-    """What the settings leave open is loaded as it was for the study."""
-    fields = recipe.model.for_engine().model_dump(exclude_unset=True)
-    fields |= {key: value for key, value in settings.items() if value is not None}
-    if studied := recipe.identity:
-        if fields["dtype"] == "auto" and studied.dtype in PRECISIONS:
-            fields["dtype"] = studied.dtype
-        loading = {"quantization": studied.quantization, "kv_cache_dtype": studied.kv_cache_dtype}
-        loading["hf_overrides"] = (studied.overrides or {}).get("hf_overrides")
-        fields["vllm"] = {key: value for key, value in loading.items() if value} | fields.get("vllm", {})
+    given = {key: value for key, value in settings.items() if value is not None}
     try:
-        return Model(**fields)
+        return Model(**recipe.model.for_engine().model_dump(exclude_unset=True) | given)
     except ValidationError as error:
         fault = error.errors()[0]
         raise UserError(f"The model's setting {fault['loc'][0]}: {fault['msg']}.") from None
+
+
+def _as_studied(recipe: Recipe, model: Model) -> Model:
+    """What the settings leave open is loaded as it was for the study."""
+    if not (studied := recipe.identity):
+        return model
+    loading = {
+        "quantization": studied.quantization,
+        "kv_cache_dtype": studied.kv_cache_dtype,
+        "hf_overrides": (studied.overrides or {}).get("hf_overrides"),
+    }
+    vllm = {key: value for key, value in loading.items() if value} | model.vllm
+    dtype = studied.dtype if model.dtype == "auto" and studied.dtype in PRECISIONS else model.dtype
+    return model.model_copy(update={"vllm": vllm, "dtype": dtype})
 
 
 def _refuse_another_model(recipe: Recipe, model: Model, checkpoint: Checkpoint, engine: Engine) -> None:
     if not recipe.identity:
         return
     running = running_identity(model, recipe.mode, checkpoint, engine.provenance)
-    if running.dtype and running.dtype == recipe.identity.dtype:
+    if "precision" in engine.provenance and running.dtype == recipe.identity.dtype:
         # A server is only accepted under the model's name, so at one precision its label adds nothing.
         running = running.model_copy(update={"served": None})
     if differences := recipe.identity.differences(running):

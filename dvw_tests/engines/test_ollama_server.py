@@ -52,7 +52,7 @@ def stops(tokenizer):
 
 
 def connect(server, model):
-    return closing(ServerEngine(EngineSpec(model, 400, server=server.url), patience_seconds=60))
+    return closing(ServerEngine(EngineSpec(model, 400, server=server.url)))
 
 
 def test_greedy_chains_have_the_models_own_ids_and_log_probabilities(engine, reference, tokenizer, stops):

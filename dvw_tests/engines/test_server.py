@@ -30,8 +30,8 @@ def server(monkeypatch):
 
 
 def connect(address, model="org/counter", context_tokens=100, patience_seconds=20.0):
-    spec = EngineSpec(model, context_tokens, server=address)
-    return closing(ServerEngine(spec, patience_seconds=patience_seconds))
+    spec = EngineSpec(model, context_tokens, server=address, patience_seconds=patience_seconds)
+    return closing(ServerEngine(spec))
 
 
 @pytest.mark.parametrize("form", ["{}", "{}/", "{}/v1", "{}/v1/", " {}/v1/completions"])

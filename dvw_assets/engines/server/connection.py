@@ -12,12 +12,11 @@ from typing import Any, TypeVar
 
 import httpx
 
+from dvw_assets.engines.protocol import PATIENCE_SECONDS
 from dvw_assets.errors import UserError
 
 KEY_VARIABLE = "DVW_API_KEY"
 RETRY_VARIABLE = "DVW_RETRY_SECONDS"
-# How long a server may give no token, be it silent or failing: enough for a restart.
-PATIENCE_SECONDS = 600.0
 PAUSE_SECONDS = 1.0  # between two tries
 _START_SECONDS = 30.0  # before any work there is nothing to lose, so a failure is reported sooner
 _LOOKUP_SECONDS = 10.0
@@ -115,7 +114,7 @@ class Connection:
     def given_up(self, seconds: float, cause: object) -> UserError:
         return ServerFailingError(
             f"{self.name} has been failing for {seconds:.0f} s ({cause}). "
-            "Restart it and run the same command: finished problems are kept."
+            "Restart it and run the same command, which keeps what is finished."
         )
 
     def close(self) -> None:

@@ -10,7 +10,7 @@ from threading import Thread
 
 from dvw_assets.engines.finish import finish_after
 from dvw_assets.engines.protocol import EngineSpec, Request, Update
-from dvw_assets.engines.server.connection import PATIENCE_SECONDS, PAUSE_SECONDS, Connection, Outage
+from dvw_assets.engines.server.connection import PAUSE_SECONDS, Connection, Outage
 from dvw_assets.engines.server.dialect import Dialect, Piece, changed_model
 from dvw_assets.engines.server.llama import LlamaDialect
 from dvw_assets.engines.server.ollama import OllamaDialect
@@ -34,8 +34,8 @@ class _Job:
 class ServerEngine:
     """Each call runs in a thread that only posts what it hears. All decisions are made in `step`."""
 
-    def __init__(self, spec: EngineSpec, *, patience_seconds: float = PATIENCE_SECONDS) -> None:
-        self._connection = Connection(spec.server or "", patience_seconds)
+    def __init__(self, spec: EngineSpec) -> None:
+        self._connection = Connection(spec.server or "", spec.patience_seconds)
         self._served = self._connection.at_start(lambda: find_model(self._connection, spec.model))
         self._dialect = self._connection.at_start(lambda: self._choose_dialect(spec))
         self._check_server(spec)
