@@ -3,13 +3,14 @@ r"""Find the answer in a model's text: what stands inside `\boxed{...}`."""
 import re
 
 # TeX lets a one-token argument go without braces, and some worked solutions do: `$\boxed 7$`.
-BOX_OPENING = re.compile(
-    r"\\(?:boxed|fbox|framebox)"
-    r"(?:\s*\{| +(?P<bare>-?\d+(?:\.\d+)?|[A-Za-z]|\\pi)(?=\.?[ \t]*(?:[$\n]|\\[)\]]|\Z)))"
-)
-_TYPESETTING = re.compile(r"\\(?:text\w*|mbox|q?quad|[,;:! ()\[\]\\])|[${}*&~]|^\s*- ", re.MULTILINE)
+_BARE = r"-?\d+(?:\.\d+)?|[A-Za-z]|\\pi|\\d?frac\{\w+\}\{\w+\}"
+_BARE_ENDS = r"(?:(?=\.?[ \t]*(?:[$\n]|\\[)\]]|\Z))|(?<=\d)(?= [a-z]{2}))"
+BOX_OPENING = re.compile(rf"\\(?:boxed|f(?:rame)?box)(?:\s*\{{|(?: +|(?=\\))(?P<bare>{_BARE}){_BARE_ENDS})")
+_TYPESETTING = re.compile(r"\\(?:text\w*|mbox|q?quad|[,;:! ()\[\]\\])|[${}*&~]|^\s*(?:-|\d\.) ", re.MULTILINE)
 _NAME = r"\b[A-Za-z](?:_ ?\w+)? *= *"
-_JOINT = re.compile(rf"(?P<comma>[,;])? ?(?P<word>and|or)? ?(?P<name>{_NAME})?")
+_JOINT = re.compile(
+    rf"(?:[a-z]+(?= and| or))?(?P<comma>[,;])? ?(?P<word>and|or|as well as)? ?(?P<name>{_NAME})?"
+)
 _BRACE_OR_ESCAPE = re.compile(r"\\.|[{}]", re.DOTALL)
 _LEAVES_MATH = re.compile(r"(?<!\\)(?:\$|\\[)\]]|\n)")
 
@@ -24,14 +25,11 @@ def closing_brace(text: str, start: int = 0) -> int | None:
     return None
 
 
-def last_box(text: str) -> str | None:
-    """The content of the last box. None if that box is empty or cut off: an earlier one was superseded."""
-    openings = list(BOX_OPENING.finditer(text))
-    return _box_at(openings[-1])[0] if openings else None
-
-
 def closing_boxes(text: str) -> str | None:
-    """Like `last_box`, but a row of boxes with only joining words between them is one answer: a list."""
+    """The last box, or a closing row of boxes with only joining words between them, which is a list.
+
+    None if the last box is empty or cut off: an earlier one was superseded.
+    """
     openings = list(BOX_OPENING.finditer(text))
     if not openings or (answer := _box_at(openings[-1])[0]) is None:
         return None
@@ -42,9 +40,8 @@ def closing_boxes(text: str) -> str | None:
         joint = _JOINT.fullmatch(" ".join(between.split()))
         if not content or not joint or end > following.start():
             break
-        if not (joint["word"] or joint["comma"] or joint["name"]) and _is_letter(content) != _is_letter(
-            answer
-        ):
+        is_joined = joint["word"] or joint["comma"] or joint["name"]
+        if not is_joined and _is_letter(content) != _is_letter(answer):
             break  # a value, and then the option that has it
         entries.append(content)
         names.append(joint["name"] or "")
@@ -70,27 +67,6 @@ def _is_letter(content: str) -> bool:
     return re.fullmatch(r"(?:\\\w+\{)?\(?[A-J]\)?\}?", content) is not None
 
 
-def final_answer(
-    text: str,
-    thinking_end: str = "</think>",
-    *,
-    thinking_open: bool = False,
-    thinking_start: str = "<think>",
-) -> str | None:
-    """The answer of a finished chain: the last box after the end of thinking.
-
-    `thinking_open` says that the prompt opened the thinking block. A box in an open block is no answer.
-    """
-    _, ended, reply = text.rpartition(thinking_end) if thinking_end else ("", "", text)
-    still_thinking = (thinking_open and not ended) or (thinking_start and thinking_start in reply)
-    return None if still_thinking else last_box(reply)
-
-
-def box_is_closed(continuation: str) -> bool:
-    r"""Whether the text written after `\boxed{` has closed that box."""
-    return "}" in continuation and closing_brace(continuation) is not None
-
-
 def forced_answer(continuation: str, *, stopped: bool = False) -> str | None:
     r"""The answer in the text written after `\boxed{`: all up to the brace that closes the box.
 
@@ -101,7 +77,7 @@ def forced_answer(continuation: str, *, stopped: bool = False) -> str | None:
     if end is not None:
         return continuation[:end].strip() or None
     answer, *rest = _LEAVES_MATH.split(continuation.lstrip().lstrip("$"), maxsplit=1)
-    complete = (rest or stopped) and box_is_closed(answer + "}")
+    complete = (rest or stopped) and closing_brace(answer + "}") is not None
     return answer.strip() or None if complete else None
 
 

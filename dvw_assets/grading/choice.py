@@ -38,7 +38,9 @@ _APPROVING = re.compile(r"(?i) (?:is|would be|seems) (?:the )?(?:correct|right|b
 _REJECTING = re.compile(
     r"(?i)\b(?:not|no|never|neither|nor|wrong|incorrect|rule[ds]? out|eliminat\w+)\b|n't|\?"
 )
-_CLAUSE_END = re.compile(r"[;,] (?=not|but|so|which|as|while)|,? (?=because|since|rather than|instead of)|;")
+_CLAUSE_END = re.compile(
+    r"[;,] (?=not|but|so|which|as|while|it\b)|,? (?=because|since|rather than|instead of)|;"
+)
 
 
 class ChoiceKind(StatingKind):
@@ -57,9 +59,8 @@ class ChoiceKind(StatingKind):
         for sentence in reversed(said):
             if picked := _picked(sentence, options):
                 return picked
-        if (
-            not said or len(set(re.findall(r"(?m)^\W*([A-J])[.):]", reply))) > 1
-        ):  # it goes through the options
+        goes_through_options = len(set(re.findall(r"(?m)^\W*([A-J])[.):]", reply))) > 1
+        if not said or goes_through_options:
             return _concluded(said, options)
         first = reply.partition("\n")[0]
         opens_with_it = _OPENING.match(_plain(first)) and not _REJECTING.match(
@@ -68,7 +69,7 @@ class ChoiceKind(StatingKind):
         return (
             (_option(first, options) if opens_with_it else None)
             or _concluded(said, options)
-            or _only_mention(said[:1], options)
+            or _only_mention([said[0].partition(" because ")[0]], options)
             or _only_mention(said, options)
         )
 

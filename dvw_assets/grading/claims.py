@@ -17,8 +17,7 @@ def _set(words: str) -> frozenset[str]:
 
 _GRAMMAR = _set(
     "is are was were be been being has have had do does did would will should of in on at by to from for "
-    "with as "
-    "he she they its his her their there we you i my which who"
+    "with as he she they its his her their there we you i my which who"
 )
 _FRAMING = _set(
     "it that this answer correct final think believe say sure called known named name located situated found "
@@ -26,19 +25,21 @@ _FRAMING = _set(
     "clearly certainly indeed probably likely course currently widely generally commonly"
 )
 _SORTS = _set(
-    "city town country state planet river ocean sea mount desert year number element language color colour"
+    "city town country state planet river ocean sea mount desert year number element language color colour "
+    "human"
 )
 _NEGATIONS = _set("not no never neither nor none except without unlike unlikely wrong incorrect false")
 _JOINTS = _set(f"and or vs versus {PAUSE}")
 _QUALIFIERS = _set(
     "near before after since until outside beyond above below under over between around behind against non "
-    "anti ex "
-    "former north south east west northern southern eastern western central upper lower greater new like than"
+    "anti ex former north south east west northern southern eastern western central upper lower greater new "
+    "like than"
 )
 _SCALES = _set(
     "hundred thousand million billion trillion dozen k m bc bce half thirds quarters times squared s"
 )
 _POLARITY = {"yes": "yes", "true": "yes", "no": "no", "false": "no"}
+_LOOSE_POLARITY = re.compile(r"(?i)\W*(?:(yep|yeah|correct|absolutely|indeed(?: it is)?)|nope)(?:\W*$|[,!])")
 
 _HEDGE = re.compile(r"(?i)\b(?:or|maybe|perhaps|possibly|might|may be|could|alternatively|actually|wait)\b")
 _OPENING_ASIDE = re.compile(
@@ -49,8 +50,8 @@ _OPENING_ASIDE = re.compile(
 _ASIDE = re.compile(
     r",? (?:because|although|though|while|whereas|but|rather than|instead of|(?<!more )(?<!less )than"
     r"|followed by)\b"
-    r"|, (?:which|who|whose|where|when|not|as|since|with|also|often|located|known|one of|and "
-    r"(?:it|is|was|has)|\w+ing\b"
+    r"|, (?:which|who|whose|where|when|not|as|since|with|also|often|located|known|one of|due to|thanks to"
+    r"|and (?:it|is|was|has)|[a-z]+ing\b|[a-z]+ed (?:in|on|by|at)"
     r"|(?:an?|the|its)(?= [^,]+ [^,]+(?:,? (?:is|was) .*)?$))\b|; | [-–—] (?!\d)|—"
 )
 
@@ -79,12 +80,16 @@ def asked_in(question: str) -> Asked:
     text = next((part for part in reversed(parts) if part.endswith("?")), parts[0])
     words = words_of(text)
     beside = [Word(""), *words, Word("")]
+    offering = _JOINTS if "which" in text.lower() else _JOINTS - {"and"}  # a word beside one is a candidate
     given = {
         stem(word.text): word.is_capital and position > 0
         for position, word in enumerate(words)
         if word.text not in _JOINTS | _NEGATIONS
-        and not {beside[position].text, beside[position + 2].text} & (_JOINTS - {"and"})  # a candidate
-        and not ("which" in text.lower() and "and" in (beside[position].text, beside[position + 2].text))
+        and beside[position].text not in offering
+        and (
+            beside[position + 2].text not in offering
+            or re.search(rf"(?:is|was) {re.escape(word.text)},", text)
+        )
     }
     return Asked(text, words, given)
 
@@ -92,6 +97,7 @@ def asked_in(question: str) -> Asked:
 def main_clause(answer: str) -> str:
     """A sentence without what it says on the side, unless that offers another candidate."""
     clause = _OPENING_ASIDE.sub("", answer) or answer
+    clause = re.sub(r", (?:which|who) [^,]+,(?= (?:is|was|[a-z]+ed) )", "", clause)
     aside = _ASIDE.search(clause)
     return clause[: aside.start()] if aside and not _HEDGE.search(clause, aside.start()) else clause
 
@@ -122,6 +128,8 @@ def polarity(answer: str, asked: Asked) -> str | None:
             r"(?i)\b(?:or|and|maybe|actually|wait|but also),? (?:yes|no|true|false)\b(?! \w)", answer
         )
         return None if wavers else _POLARITY[opening[1].lower()]
+    if asked.wants_yes_or_no and (loose := _LOOSE_POLARITY.match(answer)):
+        return "yes" if loose[1] else "no"
     words = words_of(main_clause(answer))
     if said := _POLARITY.get(claim(words, asked)):
         return said
@@ -139,16 +147,12 @@ def asserts(clause: str, gold: list[Word], asked: Asked) -> bool:
     for place in places_of(gold, words):
         before, after = words[: place.start], words[place.stop :]
         others = {word.text for word in before + after}
-        if (
-            others & (_NEGATIONS - known | {"or", "either", "maybe", "perhaps", "possibly"}) - known
-            or "or" in others
-        ):
+        if "or" in others or others & (_NEGATIONS | {"either", "maybe", "perhaps", "possibly"}) - known:
             continue
         if all(stem(word.text) in known for word in gold):
             # The question offers it among others, so all depends on what is said of it.
-            if all(_is_frame(words, n, asked) for n in range(len(words)) if n not in place) and _is_whole(
-                words, place, asked
-            ):
+            rest = (position for position in range(len(words)) if position not in place)
+            if all(_is_frame(words, position, asked) for position in rest) and _is_whole(words, place, asked):
                 return True
         elif _is_whole(words, place, asked) and not _has_rival(before, asked, known):
             return True
@@ -225,11 +229,13 @@ def _has_rival(before: list[Word], asked: Asked, known: set[str]) -> bool:
     """Whether another name comes first: `Sydney replaced Canberra`. `The English poet Keats` has none."""
     if not asked.text or not before or before[-1].text in ("in", PAUSE):
         return False
-    return any(
-        word.is_capital
-        and stem(word.text) not in known
-        and not _adds_nothing(word, asked)
-        and word.text != "i"
-        and (following.text in _GRAMMAR or following.text.endswith("ed") or asked.repeats(following))
+    new = [
+        (word, following)
         for word, following in pairwise(before)
+        if stem(word.text) not in known and not _adds_nothing(word, asked) and word.text != "i"
+    ]
+    return any(
+        (word.is_capital and (following.text in _GRAMMAR or following.text.endswith("ed")))
+        or (asked.repeats(following) and (word.is_capital or following.text.endswith(("s", "ed"))))
+        for word, following in new
     )

@@ -2,26 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
-from typing import NamedTuple
 
 from dvw_assets.grading.judge import Judge
-from dvw_assets.grading.kind import NO_ANSWER, class_verdicts
+from dvw_assets.grading.kind import NO_ANSWER
 from dvw_assets.grading.readings import Meaning
-
-
-class Pool(NamedTuple):
-    """All the answers to one problem, None where a chain gave none."""
-
-    answers: Sequence[str | None]
-    gold: str
-
-
-class GradedPool(NamedTuple):
-    """One class and one verdict per answer, and how many answers and pairs a limit left undecided."""
-
-    clusters: list[int]
-    correct: list[bool]
-    undecided: int
 
 
 def same_answer(a: str, b: str) -> bool:
@@ -38,15 +22,6 @@ def cluster_answers(answers: Sequence[str | None]) -> list[int]:
     clusters = classify(answers, judge)
     judge.warn_if_undecided()
     return clusters
-
-
-def grade_pools(pools: Sequence[Pool]) -> list[GradedPool]:
-    graded = []
-    for answers, gold in pools:
-        clusters = classify(answers, judge := Judge())
-        correct = class_verdicts(answers, clusters, [gold], judge.is_right)
-        graded.append(GradedPool(clusters, correct, len(judge.undecided)))
-    return graded
 
 
 def classify(answers: Sequence[str | None], judge: Judge) -> list[int]:

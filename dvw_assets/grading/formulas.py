@@ -24,12 +24,12 @@ from dvw_assets.grading.units import has_words
 MAX_BARS = 12  # the parser tries every way to pair them
 
 # An unknown function's value is one more variable. `f(x+1)` and `p(1)` are such, but `x(x+1)` is a product,
-# and so is `h(a+b)`: a height or gravity, before a sum that has none of a function's usual variables.
+# and so is `h(a+b)`: a height or gravity, before a sum with more in it than a function's usual variables.
 _ARGUMENT = r"\((?:[^()]|\([^()]*\))*\)"
-_SUM_OF_OTHERS = r"\((?=[^()]+[+-])(?:\\[A-Za-z]+\b|[^()xtn,\\])*\)"
+_SUM_OF_OTHERS = r"\((?![-+\d\s^{}xtnh]*\))(?:[^(),]|\([^()]*\))+?[+-]"
 _CALL = (
     rf"(?:f|[gh](?!{_SUM_OF_OTHERS}))'*(?:\^\{{-1\}})?{_ARGUMENT}"
-    rf"|{LETTER}\((?:-?\d+|[a-z]|\\theta|[A-Z]+|[^()]*,[^()]*)\)"
+    rf"|{LETTER}\((?:-?\d+|[a-z]|\\theta|\\xi_0|[A-Z]+|[^()]*,[^()]*)\)"
 )
 # A command may run into a letter, because some tools strip an answer's spaces: `\sinx`.
 _COMMAND = (
@@ -39,7 +39,7 @@ _COMMAND = (
 _TOKEN = re.compile(rf"(?P<command>{_COMMAND})|(?P<number>{DECIMAL})|\\pi|{_CALL}|{LETTER}", re.ASCII)
 # What the parser would misread: digits after a number, a letter or an angle; a base; 2^3^2; n!!; d/dx.
 _NOT_ARITHMETIC = re.compile(
-    r"\d\s+\d|\.\d*\.|(?<![A-Za-z\\])[A-Za-z]+\d|°\s*\d|\d_|\^\{[^{}]*\}\s*\^|[:%]|!!"
+    r"\d\s+\d|\.\d*\.|(?<![A-Za-z\\])[A-Za-z]+\d|°\s*\d|\d_|\^\{[^{}]*\}\s*\^|[:%]|!\s*!|\{d[t-z]\}"
     r"|(?<![A-Za-z\\])d(?![_+-]).*(?:/|\}\s*\{)\s*d\s*[A-Za-z\\]"
 )
 _LOOSE_ARGUMENT = rf"\((?:[^()]|\([^()]*\))*\)|-?(?:{DECIMAL}|\\pi|[A-Za-z])"

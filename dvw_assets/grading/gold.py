@@ -6,6 +6,14 @@ from fractions import Fraction
 from dvw_assets.grading.readings import Meaning
 
 _LONG_DECIMAL = re.compile(r"(?<![\d.])(?=[0.]*[1-9](?:\.?\d){5})\d{0,100}\.(?P<places>\d{6,100})", re.ASCII)
+_YEARS_OR_DATE = re.compile(r"[12]\d{3}-(?:[12]\d{3}|[01]\d-[0-3]\d)")
+
+
+def as_subtraction(answer: str) -> str:
+    """`180-74` alone may be a range or a score, but where the gold is a number it is 106."""
+    if _YEARS_OR_DATE.search(answer) or not re.fullmatch(r"[\d\s().,$-]+", answer):
+        return answer
+    return re.sub(r"(?<=\d)(?= ?- ?\d)", "+0", answer)
 
 
 def states_on_its_right(answer: Meaning, gold: Meaning) -> bool:
@@ -14,8 +22,7 @@ def states_on_its_right(answer: Meaning, gold: Meaning) -> bool:
 
 
 def is_rounding(text: str, decimal: Meaning, exact: Meaning) -> bool:
-    """Whether `text` states a decimal of at least six places and six significant digits, right to its "
-    "last."""
+    """Whether `text` has six or more places and significant digits, and is right to its last."""
     if not (written := _LONG_DECIMAL.search(text)) or not decimal or not exact:
         return False
     ours, theirs = decimal[0], exact[0]

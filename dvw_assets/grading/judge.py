@@ -4,7 +4,7 @@ import logging
 from collections import defaultdict
 from functools import lru_cache
 
-from dvw_assets.grading.gold import is_rounding, states_on_its_right
+from dvw_assets.grading.gold import as_subtraction, is_rounding, states_on_its_right
 from dvw_assets.grading.numerals import plain_number
 from dvw_assets.grading.readings import Meaning, Reading, spelled
 from dvw_assets.grading.supervisor import supervisor
@@ -19,9 +19,7 @@ class Judge:
 
     def __init__(self) -> None:
         self.undecided: set[str] = set()
-        self._spellings: dict[frozenset[str], set[str]] = defaultdict(
-            set
-        )  # of each formula that needs a proof
+        self._spellings: dict[frozenset[str], set[str]] = defaultdict(set)  # by formulas to prove
 
     def read(self, answer: str | None) -> Meaning:
         text = (answer or "").strip()
@@ -40,6 +38,8 @@ class Judge:
         """None for an equation whose right side is 0, which says nothing: any equation can be given one."""
         ours, theirs = self.read(answer), self.read(gold)
         if self.same(ours, theirs) or is_rounding(answer, ours, theirs) or is_rounding(gold, theirs, ours):
+            return True
+        if self.same(self.read(as_subtraction(answer)), theirs):
             return True
         if any(reading.right_side == 0 for reading in ours):
             return None

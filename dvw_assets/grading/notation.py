@@ -16,12 +16,14 @@ LIST_SEPARATOR = r"(?:(?:[,;]|(?<![A-Za-z\\])(?:and|or)(?![A-Za-z]))\s*)+"
 
 _GREEK = (
     "alpha|beta|gamma|delta|(?:var)?(?:epsilon|theta|rho|phi)|zeta|eta|iota|kappa|lambda|mu|nu|xi|sigma|tau"
-    "|upsilon|chi|psi|omega|Delta|Theta|Lambda|Phi|Psi|Omega|ell|hbar"
+    "|upsilon|chi|psi|omega|Delta|Theta|Lambda|Phi|Psi|Omega|Xi|varpi|ell|hbar|aleph"
+    r"|(?:Gamma|Sigma|Pi)(?!\s*[_(])"  # else a function, a sum or a product
 )
-_ACCENTED = r"\\(?:vec|hat|bar|overline|tilde|d?dot)\s*\{\s*(?:[A-Za-z]+|\\[a-z]+)\s*\}"
+_ACCENTED = r"\\(?:vec|hat|bar|overline|tilde|d?dot|mathcal|mathscr)\s*\{\s*(?:[A-Za-z]+|\\[a-z]+)\s*\}"
 # The change in x is one quantity, and no product.
 LETTER = (
-    rf"(?:\\[Dd]elta\s*(?=[A-Za-z]))?(?:\\(?:{_GREEK})|{_ACCENTED}|[A-Za-z])(?:_\s*(?:\{{[^{{}}]*\}}|\w))?'*"
+    rf"(?:\\[Dd]elta\s*(?=[A-Za-z]))?(?:\\(?:{_GREEK})|{_ACCENTED}|[A-Za-z])"
+    rf"(?:_\s*(?:\{{[^{{}}]*\}}|\w|\\(?:{_GREEK}|odot|oplus|infty|perp)))?'*"
 )
 NUMBER_SETS = {"R": "ℝ", "Z": "ℤ", "N": "ℕ", "Q": "ℚ", "C": "ℂ"}
 
@@ -81,24 +83,35 @@ _LAYOUT: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"(?<=\d)(?:\s*\{,\}\s*|,\s*\\!\s*|\\[,; ])(?=\d{3}(?!\d))", ""),  # thousands: 1{,}000
     (r"(?<=\d)\{,\}(?=\d)", "."),  # a decimal comma
     (r"\\\$|\\textdollar", "¤"),
-    (r"(?<=\d)(?:\$|\\\))(?:,|\s+(?=(?:\$|\\\()\d))", ", "),  # a number ends with its formula: $7$,$343$
+    (
+        r"(?<=\d)(?:,(?=\$)|(?:\$|\\\)),|(?:\$|\\\))\s+(?=(?:\$|\\\()\d))",
+        ", ",
+    ),  # a number ends with its formula: $7$,$343$
     (r"(?:^[\d\s(){}+*/-]*\d\)?!)(?==)", r"\g<0> "),  # a factorial, and no `!=`
     (r"\$|\\[()\[\]!]|^\*\*|\*\*(?=\.?$)", ""),  # math delimiters and Markdown's bold
+    (r"\{\s*\\bf ([A-Za-z])\s*\}", r"\\mathbf{\1}"),
     (rf"\\(?:left|right)\.|\\(?:left|right|middle|[bB]igg?[lr]?|(?:display|text)style|rm|bf){_END}", ""),
+    (r"(?<![^\s(])~(?=[A-Za-z]\b|\()", r"\\neg "),
     (rf"\\[,;: ]|~|\\q?quad{_END}|\\(?:hspace|phantom|color)\{{[^}}]*\}}", " "),
     (r"(?<!\\)!=", "≠"),
     (r"\^\s*(?:\\prime|\{(?:\s*\\prime)+\s*\})", lambda primes: "'" * primes[0].count("prime")),
-    (r"(?<=\d)\.(?=[*/)])|\b(?:np|math)\.(?=[a-z])", ""),  # as programs write: 2./7, np.pi
+    (
+        r"(?<=\d)\.(?=[*/)]|e-?\d)|(?<=\d)_(?=000)|\b(?:np|math)\.(?=[a-z])",
+        "",
+    ),  # as programs write: 2./7, np.pi
     (r"(?<=\d)\s*--\s*(?=\d+$)", "-"),
     (r"\\[dtc](frac|binom)", r"\\\1"),
     (r"\\lbrace", r"\\{"),
     (r"\\rbrace", r"\\}"),
-    (r"\\(vec|hat) ([A-Za-z])", r"\\\1{\2}"),
+    (r"\\(vec|hat|mathbf|mathcal) ([A-Za-z])", r"\\\1{\2}"),
+    (r"\\varepsilon", r"\\epsilon"),
+    (r"\\hslash", r"\\hbar"),
     (r"\\bmod", r"\\mod"),
     (r"(?<=\d) x (?=\d)", r"\\cdot "),
     (r"\\mathbb\s*(?:\{\s*([RZNQC])\s*\}|([RZNQC]))", lambda name: NUMBER_SETS[name[1] or name[2]]),
-    (rf"\\(?:lor|vee){_END}", " or "),
-    (rf"\\(?:land|wedge){_END}", " and "),
+    (rf"\\lor{_END}", r"\\vee"),
+    (rf"\\land{_END}", r"\\wedge"),
+    (r"\b(?:AND|OR)\b(?=.)", lambda joint: joint[0].lower()),
 ]
 _WRAPPER = re.compile(
     r"\\(?:(?P<prose>text(?:bf|it|rm|sf|tt|normal)?|mbox|mathrm|emph|operatorname)"
@@ -111,7 +124,11 @@ _SYSTEM = re.compile(
 _LEAD_IN = re.compile(
     r"^(?:(?:the )?(?:(?:final|correct) )?(?:answer|option|choice)(?: is)?\b|=|⇒)[\s:]*", re.IGNORECASE
 )
-_VECTOR = re.compile(r"\\(?:vec|hat|mathbf|boldsymbol|bm)\s*\{\s*(?:[A-Za-z]{1,2}|\\[a-z]+)\s*\}")
+_VECTOR = (
+    r"\\(?:vec|hat|bar|overrightarrow|mathbf|textbf|boldsymbol|bm|underline)\s*"
+    r"(?:\{\s*(?:[A-Za-z]{1,2}(?:_\w)?|\\[a-z]+(?:\{\w\})?)\s*\}|\\[a-z]+)"
+)
+_BESIDE_NO_NUMBER = r"(?:(?<![\d\s])|(?<=_\d))\s*\\(times|cdot)\b(?!\s*[\d.]+\s*(?:$|[-+^)]))"
 _D_TOP, _D_BOTTOM = rf"d\s*(?:\^\{{?([2-4])\}}?)?\s*({LETTER})", rf"d\s*({LETTER})\s*(?:\^\{{\d\}}|\^\d)?"
 _DERIVATIVE = re.compile(
     rf"\\frac\s*\{{\s*{_D_TOP}\s*\}}\s*\{{\s*{_D_BOTTOM}\s*\}}|(?<![A-Za-z\\]){_D_TOP}\s*/\s*{_D_BOTTOM}"
@@ -129,6 +146,8 @@ def tidy(answer: str) -> str:
     text = _unwrapped(_balanced(_with_vector_products(text)))
     text = _DERIVATIVE.sub(_primed, text)
     text = _SIGN.sub(lambda sign: list(_SIGNS)[(sign.lastindex or 1) - 1], text)
+    if re.search("[=<>≤≥≠∈]", text):  # between statements only: a wedge is also a product
+        text = text.replace(r"\vee", " or ").replace(r"\wedge", " and ")
     # Plain text leaves the backslash out: sqrt(2), 2pi, infinity.
     text = re.sub(rf"(?<![A-Za-z\\])({FUNCTIONS})(?=\s*[\d({{\[\\^_]|\s+[a-z]\b)", r"\\\1", text)
     text = re.sub(r"(?<![A-Za-z\\])pi\b", r"\\pi ", text)
@@ -142,11 +161,6 @@ def tidy(answer: str) -> str:
     return _LEAD_IN.sub("", text.strip()) or text.strip()
 
 
-def renamed(text: str, variable: str) -> str:
-    """With a letter that only holds a place replaced by one that all such texts share."""
-    return re.sub(r"\\[A-Za-z]+|[A-Za-z]", lambda token: r"\xi " if token[0] == variable else token[0], text)
-
-
 def _from_unicode(text: str) -> str:
     if text.isascii():
         return text
@@ -157,7 +171,7 @@ def _from_unicode(text: str) -> str:
     for letter, symbol in NUMBER_SETS.items():
         text = text.replace(symbol, rf"\mathbb{{{letter}}}")
     text = unicodedata.normalize("NFKC", text).translate(_SYMBOLS)
-    return re.sub(r"[α-ωΔΘΛΦΨΩ]", _greek_command, text)
+    return re.sub(r"[α-ωΓΔΘΛΞΦΨΩ]", _greek_command, text)
 
 
 def _greek_command(letter: re.Match[str]) -> str:
@@ -167,8 +181,11 @@ def _greek_command(letter: re.Match[str]) -> str:
 
 def _with_vector_products(text: str) -> str:
     """Products of vectors, sets and matrices get signs that no arithmetic knows, so that order counts."""
-    if len(_VECTOR.findall(text)) > 1:
-        return re.sub(r"(?<![\d\s])\s*\\(times|cdot)\b(?!\s*\d)", lambda sign: "⨯•"[sign[1] == "cdot"], text)
+    if re.search(_VECTOR, text):
+        text = re.sub(
+            rf"{_VECTOR}(?:[_^](?:\w|\{{[^}}]*\}}))?(?=\\(?:mathbf|boldsymbol|bm))", r"\g<0>∘", text
+        )
+        return re.sub(_BESIDE_NO_NUMBER, lambda sign: "⨯•"[sign[1] == "cdot"], text)
     return re.sub(r"(?<=[A-Z])\s*\\times\s*(?=\(?[A-Z])", "⨯", text)
 
 

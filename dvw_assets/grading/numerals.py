@@ -25,20 +25,23 @@ _REPEATING = re.compile(
 _MIXED = re.compile(r"(?<![\d.^_/])(\d+)(?:\s*\\frac\{(\d+)\}\{(\d+)\}|\s+(\d+)/(\d+)(?![\d.]))")
 # `2e-1` is left to mean twice Euler's number less one.
 _SCIENTIFIC = re.compile(
-    r"(?<![\w.])(\d+\.\d+(?=e)|1(?=e)|\d+(?=e(?:\d|[+-](?:0|[3-9]|\d\d)))|[\d.]+(?=E))[eE]([+-]?\d+)"
+    r"(?<![\w.])(\d*\.\d+(?=e)|1(?=e)|\d+(?=e(?:\d|[+-](?:0|[3-9]|\d\d)))|[\d.]+(?=E))[eE]([+-]?\d+)"
 )
-_NO_ARITHMETIC = re.compile(rf"{DECIMAL}(?:\s*-\s*{DECIMAL})+|\d+/\d+/\d\d+|\d{{4}}/\d+/\d+")
+_NO_ARITHMETIC = re.compile(rf"\+?{DECIMAL}(?:\s*-\s*{DECIMAL})+|\d+/\d+/\d\d+|\d{{4}}/\d+/\d+")
 _DOUBLE_FACTORIAL = re.compile(r"(?<![\d.])(\d{1,3})!!(?!!)")
+_COUNT = r"\{(?:\d+|\d?[a-z](?:[+-]\d)?)\}"
 _COUNTINGS = [  # of choices and of arrangements, from n things k at a time
-    r"(?P<kind>[CPA])\s*_(?P<n>\{\d+\}|\d)\s*\^\{(?P<k>\d+)\}",
-    r"(?P<kind>[CPA])\s*\^\{(?P<k>\d+)\}\s*_(?P<n>\{\d+\}|\d)",
-    r"(?P<kind>C)\s*\(\s*(?P<n>\d+)\s*,\s*(?P<k>\d+)\s*\)",
-    r"(?:\{\s*\}|^)[_^]?(?P<n>\{\d+\}|\d+)\s*(?P<kind>[CP])\s*(?:_|(?<=\dC))(?P<k>\{\d+\}|\d+)",
+    rf"(?P<kind>[CPA])\s*_(?P<n>{_COUNT}|[\dn])\s*\^(?P<k>{_COUNT})",
+    rf"(?P<kind>[CPA])\s*\^(?P<k>{_COUNT})\s*_(?P<n>{_COUNT}|[\dn])",
+    r"(?P<kind>C)\s*\(\s*(?P<n>\d+|n)\s*,\s*(?P<k>\d+|[kr])\s*\)",
+    rf"(?:\{{\s*\}}|^)[_^]?(?P<n>{_COUNT}|\d+)\s*(?P<kind>[CP])\s*(?:_|(?<=\d[CP]))(?P<k>{_COUNT}|\d+)",
 ]
 
 
 def is_range_or_date(text: str) -> bool:
     """Nobody answers with a bare difference or a double quotient: 1914-1918 is not -4."""
+    if angles := re.fullmatch(r"(\d+)°\s*-\s*(\d+)°?", text.strip()):
+        return int(angles[1]) < int(angles[2])  # but 180° - 48° is an angle
     return _NO_ARITHMETIC.fullmatch(text.strip()) is not None
 
 
@@ -62,10 +65,13 @@ def as_arithmetic(formula: str) -> str:
 
 
 def _counting_as_binomial(counting: re.Match[str]) -> str:
-    n, k = (int(counting[name].strip("{}")) for name in "nk")
-    if k > n or n < 3:
-        return counting[0]  # a point, or the square of a constant
-    return rf"[\binom{{{n}}}{{{k}}}" + ("]" if counting["kind"] == "C" else rf"\cdot {k}!]")
+    n, k = (counting[name].strip("{}") for name in "nk")
+    if not n.isdigit():
+        is_count = counting["kind"] == "C" and "n" in n
+    else:
+        is_count = k.isdigit() and int(n) >= max(int(k), 3)  # not a point, or the square of a constant
+    arranged = "" if counting["kind"] == "C" else rf"\cdot {k}!"
+    return rf"[\binom{{{n}}}{{{k}}}{arranged}]" if is_count else counting[0]
 
 
 def _repeating_as_fraction(decimal: re.Match[str]) -> str:
@@ -77,4 +83,4 @@ def _repeating_as_fraction(decimal: re.Match[str]) -> str:
 
 def _mixed_as_sum(mixed: re.Match[str]) -> str:
     whole, top, bottom = filter(None, mixed.groups())
-    return f"({whole}+{top}/{bottom})" if int(top) < int(bottom) else mixed[0]
+    return f"({whole}+{top}/{bottom})" if int(top) < int(bottom) or whole == "1" else mixed[0]

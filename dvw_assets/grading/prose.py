@@ -10,7 +10,7 @@ _NUMBER = (
 )
 _QUANTITY = re.compile(f"{_MATHS}|{_NUMBER}")
 _PADDING = re.compile(
-    r"(?i)^(?:(?:approx(?:imately|\.)?|about|roughly|around|exactly|simply|just|indeed|therefore|thus|then"
+    r"(?i)^(?:(?:approx(?:imately|\.)?|ca\.|about|roughly|around|exactly|simply|just|indeed|therefore|thus|then"
     r"|equal to)"
     r"(?![a-z]),?\s*)+"
 )
@@ -19,7 +19,8 @@ _REASON = re.compile(
     r",? (?:because|since|which|as|when|after|given|so|obtained|found|rounded|based on|i\.e\.)\b|, "
     r"(?:the|and (?:it|this|that|we))\b"
     r"| [-–—] (?=[A-Za-z]{2})|; (?=[a-z]{2})"
-    r"|(?<=[\w$]) \((?:[^()]*\d ?[-+x×*/=÷] ?[$\d][^()]*|(?!mod|base|or\b)[A-Za-z]{2}[^()]*)\)$"
+    r"|(?<=[\w$]) [(\[](?:[^()]*\d ?[-+x×*/=÷] ?[$\d][^()]*"
+    r"|(?!mod|base|or\b|re[pc])[A-Za-z][a-z.][^()]*)[)\]]$"
 )
 _SETTING = re.compile(r"(?<=[\w$)]) (?:in|on|for|of|that|to|at|from) (?!the \w+ power)[A-Za-z' ]+$")
 _STARTS_AS_MATHS = re.compile(
@@ -97,6 +98,8 @@ def _conclusion(sentence: str, question: str) -> str | None:
     text = re.sub(r"^(?:\d+[.)]|[-•]) ", "", _plain(sentence))
     if _DOUBT.search(re.sub(_MATHS, "", text)):
         return None
+    if len(bold := re.findall(rf"\*\*({_MATHS}|{_NUMBER})[a-z ]*\*\*", sentence)) == 1:
+        return str(bold[0])
     found = list(_QUANTITY.finditer(text))
     if found and re.search(r"[\d)a-z$%] ?= ?$", text[: found[-1].start()]) and text.count("=") == 1:
         found = found[-1:]  # the result of a calculation

@@ -2,11 +2,12 @@
 
 import re
 from fractions import Fraction
+from functools import reduce
 from itertools import pairwise
 
 from dvw_assets.grading.brackets import cut, depths, enclosed, with_both_signs
-from dvw_assets.grading.notation import LETTER, LIST_SEPARATOR, OR, renamed, tidy
-from dvw_assets.grading.qualifiers import split_domain, split_label
+from dvw_assets.grading.notation import LETTER, LIST_SEPARATOR, OR, tidy
+from dvw_assets.grading.qualifiers import generalised, renamed, split_domain, split_label
 from dvw_assets.grading.readings import Meaning, Reading, ordered, spelled, unordered
 from dvw_assets.grading.regions import read_region
 from dvw_assets.grading.relations import is_name, leads_up_to_last, read_relation, subjects
@@ -39,28 +40,15 @@ def read_answer(answer: str) -> Meaning:
 def _derivation(steps: list[str]) -> Meaning:
     """Earlier steps are left out only if each says the same as the next: `2x = 6 ⇒ x = 3`."""
     meanings = [_read(step) for step in steps if re.search("[=<>≤≥]", step)]
-    follows = (
-        any(a.value == b.value for a in earlier for b in later) for earlier, later in pairwise(meanings)
-    )
+    follows = (any(a.agrees_with(b) for a in earlier for b in later) for earlier, later in pairwise(meanings))
     return meanings[-1] if len(meanings) == len(steps) and all(follows) else ()
 
 
 def _read(text: str) -> Meaning:
-    for reader in (
-        _choice,
-        _labelled,
-        _over_domain,
-        _region,
-        _list,
-        _approximation,
-        _statement,
-        _matrix,
-        _bracketed,
-        _union,
-    ):
-        if meaning := reader(text):
-            return meaning
-    return read_scalar(text)
+    readers = (_labelled, _choice, _over_domain, _region, _list, _approximation, _statement, _matrix)
+    meanings = (reader(text) for reader in (*readers, _bracketed, _union, read_scalar))
+    meaning = next(filter(None, meanings))
+    return meaning + _read(general) if (general := generalised(text)) else meaning
 
 
 def _parts(texts: list[str]) -> list[Reading]:
@@ -69,12 +57,12 @@ def _parts(texts: list[str]) -> list[Reading]:
 
 
 def _choice(text: str) -> Meaning:
-    """`(C) 12` answers both C and 12."""
+    """`(C) 12` answers both C and 12, but not `(C) 13`."""
     if not (choice := _CHOICE.fullmatch(text)):
         return ()
     letter, content = choice.groups()
     by_content = [reading.named(letter) for reading in _read(content)] if content else []
-    return *read_scalar(letter.upper()), *by_content
+    return *(reading.measured_in(*content.split()) for reading in read_scalar(letter.upper())), *by_content
 
 
 def _labelled(text: str) -> Meaning:
@@ -88,7 +76,7 @@ def _over_domain(text: str) -> Meaning:
     if not (quantified := split_domain(text)):
         return ()
     head, variable, domain = quantified
-    readings = _read(head) + (_read(renamed(head, variable)) if domain not in ("", "ℝ") else ())
+    readings = _read(head) + (_read(renamed(head, [variable])) if domain not in ("", "ℝ") else ())
     return tuple(reading.measured_in(*domain.split()) for reading in readings)
 
 
@@ -109,7 +97,8 @@ def _list(text: str) -> Meaning:
     if joints == ["or"] and len(parts) == 2 and parts[0].agrees_with(parts[1]):
         return (parts[0],)  # one answer, written twice: 1/2 or 0.5
     names = [sides[0] for sides, signs in (cut(entry, "=") for entry in entries) if signs]
-    variables = {name.partition("_")[0] for name in names}
+    are_roots = len({part.value for part in parts}) == len(parts)  # x_1 = 2 or x_2 = 5
+    variables = {name.partition("_")[0] if are_roots else name for name in names}
     cases, ors = cut(text, rf"[,;]?\s*{OR}")
     if ors and (len(variables) > 1 or not all(map(_is_value, entries, parts))):
         return (unordered(_parts(cases), "or"),)  # between statements, `or` is not `and`
@@ -125,8 +114,9 @@ def _list(text: str) -> Meaning:
 def _is_value(entry: str, part: Reading) -> bool:
     sides, signs = cut(entry, "[=∈∉<>≤≥≠]")
     if signs:
-        return set(signs) == {"="} and is_name(sides[0])
-    return not re.fullmatch(LETTER, entry) and not part.is_spelled
+        equates_letters = all(re.fullmatch("[a-z]", side) for side in sides)
+        return set(signs) == {"="} and is_name(sides[0]) and not equates_letters
+    return not re.fullmatch(LETTER, entry.strip("()")) and not part.is_spelled
 
 
 def _assignment(names: list[str], parts: list[Reading]) -> Meaning:
@@ -145,8 +135,12 @@ def _approximation(text: str) -> Meaning:
         return ()
     if not exact or is_name(exact):
         return _read(f"{exact}={rounded[0]}".lstrip("="))
-    are_numbers = all(isinstance(part.value, Fraction) for part in _parts(rounded))
-    return _read(exact) if are_numbers else (spelled(text),)
+    if not all(isinstance(part.value, Fraction) for part in _parts(rounded)):
+        return (spelled(text),)
+    names_it = (
+        re.search("[A-Za-z]", re.sub(r"\\(?:frac|sqrt|pi)", "", exact)) and not cut(exact, r"[-+=]|\\not")[1]
+    )
+    return _read(exact) + tuple(reading.named(exact) for reading in _read(rounded[0]) if names_it)
 
 
 def _statement(text: str) -> Meaning:
@@ -170,9 +164,8 @@ def _statement(text: str) -> Meaning:
     readings = _read(last)
     for subject in subjects(sides):
         readings = tuple(reading.named(subject) for reading in readings)
-    if (call := re.fullmatch(r"(\S+)\(([a-z])\)", first)) and (general := renamed(last, call[2])) != last:
-        readings += (_read(general)[0].named(call[1]),)  # f(n) = n + 6 is f(x) = x + 6
-    return readings + read_relation([first, last], ["="])
+    equation = read_relation([first, last], ["="])
+    return readings + tuple(reduce(Reading.named, subjects(sides[1:]), each) for each in equation)
 
 
 def _matrix(text: str) -> Meaning:

@@ -28,7 +28,7 @@ class Reading(NamedTuple):
         name = _NAME_STYLING.sub(
             "", name.casefold() if re.search("[a-z]{3}", name) and "\\" not in name else name
         )
-        names = {name, re.sub(r"\((?:[a-z]|\\theta)\)$", "", name)}
+        names = {name, re.sub(r"\((?:[a-z]|\\theta|\\xi_?\d?)(?:,(?:[a-z]|\\xi_\d))*\)$", "", name)}
         return self._replace(names=self.names | {(each, self.value) for each in names})
 
     def measured_in(self, *units: str) -> Self:

@@ -19,7 +19,7 @@ _MARKS = re.compile(r"[<>≤≥≠∉∪∩∖ℝ∅]|\\infty|\bU\b|(?i:real|sol
 _EVERYTHING = re.compile(r"ℝ|all real(?: number)?s?", re.IGNORECASE)
 _NOTHING = re.compile(r"∅|no (?:real )?solutions?", re.IGNORECASE)
 _SET_BUILDER = re.compile(rf"\\\{{\s*{LETTER}\s*(?:∈\s*ℝ\s*)?[|:](.+)\\\}}")
-_EXCLUDED = re.compile(rf"({LETTER})\s*≠([^<>≤≥≠=∈∉]+)")
+_EXCLUDED = re.compile(rf"(?:({LETTER})\s*≠|(?i:{_EVERYTHING.pattern})\s+except\s)([^<>≤≥≠=∈∉]+)")
 _OPERATIONS = (
     (r"∖|-(?=\s*\\\{)", sympy.Complement),
     (r"∪|(?<=[)\]])\s*U\b", sympy.Union),
@@ -50,7 +50,7 @@ def read_region(text: str) -> Meaning:
 def _region(text: str, variables: set[str]) -> Any:
     """The set that the text describes. Adds the variables that it constrains to `variables`."""
     if excluded := _EXCLUDED.fullmatch(text):
-        variables.add(excluded[1])
+        variables.update(filter(None, [excluded[1]]))
         return _LINE - sympy.FiniteSet(*map(_real, with_both_signs(cut(excluded[2], LIST_SEPARATOR)[0])))
     conditions, joints = cut(text, LIST_SEPARATOR)
     if joints:
@@ -72,8 +72,7 @@ def _region(text: str, variables: set[str]) -> Any:
 
 
 def _joined(conditions: list[str], joints: list[str], variables: set[str]) -> Any:
-    """A comma joins both ways: x > 1, x < 3 is one piece and x < 1, x > 3 is two. Words mean what they "
-    "say."""
+    """A comma joins both ways: x > 1, x < 3 is one piece and x < 1, x > 3 is two. Words do not."""
     regions = [_region(condition, variables) for condition in conditions]
     words, common = set(re.findall("and|or", " ".join(joints))), sympy.Intersection(*regions)
     are_inequalities = any(cut(condition, "[<>≤≥≠]")[1] for condition in conditions)
@@ -117,10 +116,10 @@ def _bounded(sign: str, bound: Any) -> Any:
 
 def _in_brackets(text: str) -> Any:
     brackets, inside = enclosed(text) or ("", "")
-    entries = [_real(entry) for entry in cut(inside, ",")[0]]
+    entries = [_real(entry) for entry in with_both_signs(cut(inside, ",")[0])]
     if brackets == "{}":
         return sympy.FiniteSet(*entries)
-    if len(entries) != 2 or not entries[0] < entries[1]:
+    if len(entries) != 2 or "±" in inside or not entries[0] < entries[1]:
         raise _NoRegionError
     return sympy.Interval(*entries, left_open=brackets[0] == "(", right_open=brackets[1] == ")")
 

@@ -49,8 +49,7 @@ def is_piecewise(expression: Any) -> bool:
 
 
 def is_piecewise_only_in_logarithms(expression: Any) -> bool:
-    """A law of logarithms that holds for ln|u| on one interval holds on all, so such formulas need no "
-    "proof."""
+    """A law that holds for ln|u| on one interval holds on all, so it needs no proof."""
     stand_ins = {
         logarithm: sympy.Dummy()
         for logarithm in expression.atoms(sympy.log)

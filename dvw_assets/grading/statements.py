@@ -24,14 +24,17 @@ _ANNOUNCEMENT = re.compile(
     r"(?:option|choice|response|letter))"
     r"(?: to (?:the|this|your) \w+)?[*_]*"
     r"(?:,? (?:\w+, )?(?:is|are|(?:would|should|must|will) be)\b[*_]*:?| ?[:=：]|(?P<heading>[ \t]*$))"
-    r"|^####(?!#)(?! *\d+[.):] +\w)(?= *(?:[-$\\(]*\d|.*\Z))",
+    r"|^####(?!#)(?! *\d+[.):] +\w)(?= *(?:[-$\\(]*\d(?![\d.,]* [A-Za-z].*\n+\w)|.*\Z))",
     re.IGNORECASE | re.MULTILINE,
 )
 _SUPPOSING = re.compile(
     r"\b(?:if|whether|suppose|assume|wrong|incorrect|check(?:ing)?|verify)(?: \w+){0,2} $", re.I
 )
-_DISPLAY = re.compile(r"\$\$.+?\$\$|\\\[.+?\\\]|```\w*\n(.+?)```", re.DOTALL)
-_ABBREVIATIONS = ("approx", "Mrs", "[DJMS]r", "[MS]t", "vs", "sq", r"\w\.[A-Za-z]")
+_DISPLAY = re.compile(
+    r"\$\$.+?\$\$|\\\[.+?\\\]|(?:```\w*\n|\\begin\{(?:equation|align)\*?\})(.+?)(?:```|\\end\{(?:equation|align)\*?\})",
+    re.DOTALL,
+)
+_ABBREVIATIONS = ("approx", "ca", "Mrs", "[DJMS]r", "[MS]t", "vs", "sq", r"\w\.[A-Za-z]")
 _NO_ABBREVIATION = "".join(rf"(?<!\b{word}\.)" for word in _ABBREVIATIONS)
 _NO_INITIAL = r"(?:(?<!\b[A-Z]\.)|(?= (?:The|It|This|That|So|We)\b))"
 _SENTENCE_END = re.compile(rf"[.!?。]{_NO_ABBREVIATION}{_NO_INITIAL}[*\"”]*\s+")
@@ -116,7 +119,9 @@ def _announcements(reply: str) -> Iterator[str]:
         if is_no_heading or _SUPPOSING.search(lead):
             continue
         rest = reply[found.end() : found.end() + LONGEST_STATEMENT]
-        rest = re.sub(r"^(?:[\s:]|[*_]+(?=[\s:]))*(?:as follows:\s*)?(?:[-•>] (?=\D))?", "", rest)
+        rest = re.sub(
+            r"^(?:[\s:]|[*_]+(?=[\s:]))*(?:as follows:\s*)?(?:(?<=\n)[-•>] |[-•] (?=\D))?", "", rest
+        )
         if line := _on_one_line(rest).partition("\n")[0].strip():
             yield line
 

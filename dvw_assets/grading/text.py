@@ -1,7 +1,7 @@
 """The kind `text`: a short answer in words. It does no arithmetic."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 
 from dvw_assets.grading.claims import asked_in, asserts, claim, main_clause, polarity
 from dvw_assets.grading.continuations import forced_part
@@ -9,6 +9,8 @@ from dvw_assets.grading.kind import UNKNOWN_QUESTION, Question
 from dvw_assets.grading.statements import LONGEST_STATEMENT, PLEASANTRY, StatingKind, sentences
 from dvw_assets.grading.words import Word, spelling_of, words_of
 
+_NAME = re.compile(r"[A-Z]\S+(?: \S+){0,3}(?<!\.)")
+_SENTENCE = re.compile(r" (?:is|are|was|were|has|have|by|wrote|[a-z]+ed) ")
 _CONCLUDING = re.compile(r"(?i)\W*(?:so|therefore|thus|hence|in (?:conclusion|summary|short))\b")
 _SECOND_THOUGHT = re.compile(
     r"(?i)\W*(?:or|maybe|perhaps|possibly|alternatively|actually|wait|no wait|(?:but |however, )?it "
@@ -60,6 +62,20 @@ class TextKind(StatingKind):
     def key(self, answer: str, question: Question) -> Hashable:
         asked = asked_in(question.text)
         return polarity(answer, asked) or claim(words_of(main_clause(answer)), asked) or _symbols(answer)
+
+    def classes(self, answers: Sequence[str | None], question: Question = UNKNOWN_QUESTION) -> list[int]:
+        """A sentence votes with the bare name that it asserts, if some chain gave that name."""
+        asked, distinct = asked_in(question.text), set(filter(None, answers))
+        names = {self.key(each, question): each for each in sorted(distinct) if _NAME.fullmatch(each)}
+        shortened: dict[str | None, str] = {}
+        for answer in filter(_SENTENCE.search, distinct):
+            clause = main_clause(answer)
+            asserted = [
+                name for name in names.values() if name in clause and asserts(clause, words_of(name), asked)
+            ]
+            if len(asserted) == 1 and self.key(answer, question) not in names:
+                shortened[answer] = asserted[0]
+        return super().classes([shortened.get(answer, answer) for answer in answers], question)
 
     def is_right(self, answer: str, gold: str, question: Question) -> bool:
         asked, wanted = asked_in(question.text), words_of(gold)

@@ -61,14 +61,17 @@ _SCALES = {
     "million": 10**6,
     "billion": 10**9,
     "trillion": 10**12,
+    "grand": 10**3,
 }
 _MONEY_SCALES = {
-    "k": "thousand",
-    "m": "million",
-    "mn": "million",
-    "b": "billion",
-    "bn": "billion",
-    "t": "trillion",
+    short: scale
+    for scale, shorts in {
+        "thousand": "k",
+        "million": "m mm mn mil",
+        "billion": "b g bn bil",
+        "trillion": "t tn",
+    }.items()
+    for short in shorts.split()
 }
 _SYMBOL = re.compile(
     r"[pnμmcdkMGT]?(?:[mgsAKNJWVCFHTΩLMBb]|mol|Pa|Hz|eV|Wb|Wh|cal|bar|bit)|atm|amu|AU|psi|rpm|ppm"
@@ -76,32 +79,36 @@ _SYMBOL = re.compile(
 # Nouns that show no plural, and words that are known to leave a count as it is.
 _HARMLESS = re.compile(
     r"\w*(?:people|children|men|fish)|sheep|deer|cattle|teeth|mice|dice|geese|staff|aircraft|yen|yuan|won"
-    r"|pence"
-    r"|ordinal|noon|total|each|left|remaining|altogether|more|unit"
+    r"|pence|cacti|radii|ordinal|noon|total|each|left|remaining|altogether|more|unit"
 )
 # Even among units and nouns, these change or withdraw the amount.
 _QUALIFIER = re.compile(
-    r"\b(?:not?|or|and|if|but|is|was|at|over|plus|minus|negative|below|than|factorial|roots? of|repeat\w*"
-    r"|recur\w*"
-    r"|half|halves|thirds?|tens|lakhs?|crores?|perhaps"
-    r"|(?:four|fif|six|seven|eigh|nin|ten|eleven|twelf|\w+teen|\w+tie|hundred|thousand|\w+illion)ths?)\b"
-    r"|^\s*(?:squared|cubed)"
+    r"\b(?:not?|or|and|if|but|is|was|at|over|plus|minus|negative|below|than|factorial|roots? of|times \w+"
+    r"|repeat\w*|recur\w*|\w+wards|perhaps|tens|lakhs?|crores?|myriads?|mille|halves|doubled|twenties"
+    r"|quarters? of|(?:\w*z|quadr|quint)illions?|(?:half|thirds?"
+    r"|(?:four|fif|six|seven|eigh|nin|ten|eleven|twelf|\w+teen|\w+tie|hundred|thousand|\w+illion)ths?)"
+    r"(?![- ]grade))\b|^\s*(?:squared|cubed)"
 )
 
-_WORD = r"(?:(?<![A-Za-z\\])[A-Za-zμΩÅ]+(?:-[A-Za-z]{2,})*\.?|[°%¢€¤])(?:\s*\^\s*\{?-?\d\}?)?"
-_TAIL = re.compile(rf"\s*(\(\s*)?{_WORD}(?:[\s/]*{_WORD}){{0,4}}\s*(?(1)\))")
+_WORD = r"(?:(?<![A-Za-z\\])(?:\d-)?[A-Za-zμΩÅ]+(?:-[A-Za-z]{2,})*\.?|[°%¢€¤])(?:\s*\^\s*\{?-?\d\}?)?"
+_TAIL = re.compile(rf"\s*(\(\s*)?{_WORD}(?:[\s/]*{_WORD}){{0,5}}\s*(?(1)\))")
+# A number, and then what can only be a unit, however it is typeset.
+_MEASURED = re.compile(
+    rf"((?:[-\d.{{}}^ ]|\\(?:times|cdot|frac|sqrt|pi))*?[\d}}]) *((?:{PROSE}|\\frac *\{{ *{PROSE}|\\AA|Å"
+    rf"|\\mathring|[kMm]? *\\Omega|\\mu *(?:{PROSE}|\\Omega)|(?<= )\\mu [FHCAVJTWsm]$).*)"
+)
 _UNIT_SPELLINGS = [
-    (rf"\\frac\s*\{{\s*?({PROSE}[^{{}}]*)\}}\s*\{{\s*?({PROSE}[^{{}}]*)\}}", r"\1/\2"),
-    (r"^(-?[\d.]+(?:\s*\\(?:times|cdot)\s*10\^\S+)?)\s*((?:[kMm]|\\mu)?)\s*\\Omega", rf"\1{PROSE}\2Ω"),
-    (rf"\\mu(?:\s*{PROSE}|(?=Ω)|(?<={PROSE}\\mu))\s*|(?<=\d \\mu) ", rf"{PROSE}μ"),
-    (r"\\mu\t", PROSE),
-    (r"\\AA\b|\\mathring\s*\{A\}|\s*Å", f"{PROSE}Å"),
-    (rf"(?<=[A-Za-z\s])\\cdot\s*(?={PROSE}\s*[A-Za-z]|[A-Z])(?=[^\d]*(?:\^\s*\{{?-?\d\}}?[^\d]*)*$)", PROSE),
-    (r"/\s*\(([A-Za-z\s°]+)\)", r"/\1"),
+    (r"\\frac\s*\{((?:[^{}]|\{[^{}]*\})*)\}\s*\{((?:[^{}]|\{[^{}]*\})*)\}", r"\1/\2"),
+    (r"\\AA\b|\\mathring\s*\{A\}", "Å"),
+    (r"\\mu\s*", "μ"),
+    (r"(?:\b([kMm])\s*)?\\Omega", r"\1Ω"),
+    (r"\\cdot|\{\s*\}", " "),
+    (r"/\s*\(([^()]+)\)", r"/\1"),
 ]
 _SUBSCRIPT_OR_ENVIRONMENT = re.compile(r"(?:(?<=[A-Za-z])_|\\begin|\\end)\{[^{}]*\}")
 _CURRENCY = re.compile(r"(-?)\s*([¤€£])\s*(.+)")
 _ORDINAL = re.compile(r"(?:\d(?=\W*th)|1(?=\W*st)|2(?=\W*nd)|3(?=\W*rd))(\s*\^\s*\{\s*\w\w\s*\}|\s*\w\w\b)")
+_LEADS_ON = ("per", "square", "cubic", "of", "to", "from")
 _STANDS_ALONE = ("degree", "percent", "dollar", "euro")  # so that 20 °C is also 20°
 
 
@@ -122,12 +129,15 @@ def split_unit(text: str) -> tuple[str, list[str]] | None:
     """The amount and the words of its unit in one spelling: `5 km/h north` has a speed and a direction."""
     if money := _CURRENCY.fullmatch(text):
         rest = re.sub(r"(?<=\d)\s*/\s*(?=[a-z]{2})", f"{PROSE}per ", money[3].replace(money[2], ""))
-        rest = re.sub(r"(?<=\d)\s*([A-Za-z]n?)\b", _spelled_scale, rest)
+        rest = re.sub(r"(?<=\d)\s*([A-Za-z]{1,3})\b", _spelled_scale, rest)
         amount, units = _split(rest, has_unit=True) or (rest, [])
         return money[1] + amount, [_UNITS[money[2]], *units]
     text = _ORDINAL.sub(lambda ordinal: ordinal[0][0] + " ordinal", text)
-    for pattern, replacement in _UNIT_SPELLINGS:
-        text = re.sub(pattern, replacement, text)
+    if measured := _MEASURED.fullmatch(text):
+        tail = measured[2]
+        for pattern, replacement in _UNIT_SPELLINGS:
+            tail = re.sub(pattern, replacement, tail)
+        text = measured[1] + PROSE + tail
     return _split(text, has_unit=False)
 
 
@@ -140,8 +150,12 @@ def _split(text: str, *, has_unit: bool) -> tuple[str, list[str]] | None:
         amount, tail = text[: end.end()], text[end.end() :]
         if not _TAIL.fullmatch(tail) or not _is_set_off(tail, amount) or has_words(amount):
             continue
-        words = re.findall(r"[A-Za-zμΩÅ]+(?:-[A-Za-z]+)*|-?\d|[°%¢€¤/]", re.sub(r"(?i)per cent", "%", tail))
-        if _QUALIFIER.search(tail.lower()) or not (has_unit or amount == "1" or _counts_or_measures(words)):
+        words = re.findall(
+            r"(?:\d-)?[A-Za-zμΩÅ]+(?:-[A-Za-z]+)*|-?\d|[°%¢€¤/]", re.sub(r"(?i)per cent", "%", tail)
+        )
+        is_known = has_unit or amount == "1" or _counts_or_measures(words)
+        has_variable = any(re.fullmatch("[b-z]", word) and word not in _UNITS for word in words)  # 360° k
+        if not is_known or has_variable or _QUALIFIER.search(tail.lower()):
             continue
         while words and (scale := _SCALES.get(_singular(words[0].lower()))) and not is_range_or_date(amount):
             amount, words = rf"({amount})\cdot {scale}", words[1:]
@@ -151,7 +165,7 @@ def _split(text: str, *, has_unit: bool) -> tuple[str, list[str]] | None:
 
 def _is_set_off(tail: str, amount: str) -> bool:
     """The shorter a unit, the more it looks like variables, and the more must set it off from the amount."""
-    gap, first = re.findall(r"^([\s(]*)([A-Za-zμΩÅ]+(?:-[A-Za-z]+)?|.)", tail)[0]
+    gap, first = re.findall(r"^([\s(]*)((?:\d-)?[A-Za-zμΩÅ]+(?:-[A-Za-z]+)?|.)", tail)[0]
     if first == "°" and TRIGONOMETRY.search(amount):
         return False
     if PROSE in gap:
@@ -164,8 +178,7 @@ def _is_set_off(tail: str, amount: str) -> bool:
 
 
 def _counts_or_measures(words: list[str]) -> bool:
-    """Whether the words start with a known unit, or name things in the plural. Others may change the "
-    "value."""
+    """Whether the words start with a known unit, or name things in the plural."""
     first = _standard(words[0])
     is_known = first in _SPELLINGS or first in _SCALES or _SYMBOL.fullmatch(first)
     nouns = (word.lower() for word in words)
@@ -183,7 +196,7 @@ def _labels(words: list[str]) -> list[str]:
     labels: list[str] = []
     for previous, name in pairwise(["", *names]):
         is_compound = all(each in _SPELLINGS or _SYMBOL.fullmatch(each) for each in (previous, name))
-        is_joined = is_compound or previous in ("per", "square", "cubic") or (previous and name == "per")
+        is_joined = is_compound or previous in _LEADS_ON or (previous and name == "per")
         if is_joined and previous not in _STANDS_ALONE:
             labels[-1] += f" {name}"
         else:

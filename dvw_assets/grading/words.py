@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 from typing import NamedTuple
 
 from dvw_assets.grading.numerals import NUMBER_WORDS
@@ -25,7 +26,7 @@ _SPELLINGS = [
     (r"(?<=\d)(?:st|nd|rd|th)\b", ""),
     (rf"(?i)\b(\d\d?) (?:of )?({MONTHS.replace(' ', '|')})\b", r"\2 \1"),
     (rf"(?i)\b((?:{MONTHS.replace(' ', '|')})(?: \d\d?)?),(?= \d{{4}})", r"\1"),
-    (r"(?<=\d)\s*/\s*(?=\d)", " "),
+    (r"(?i)(?<=\d)\s*/\s*(?=\d)|(?<=\d{4}) (?:to|-) (?=\d{4})", " "),
 ]
 _SYNONYMS = {"&": "and", "/": "or", ";": PAUSE, "%": "percent", "°": "degrees", "mt": "mount", "st": "saint"}
 _LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
@@ -37,6 +38,7 @@ class Word(NamedTuple):
     after_article: bool = False
 
 
+@lru_cache(maxsize=2**12)
 def words_of(text: str) -> list[Word]:
     text = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))
     for pattern, replacement in _SPELLINGS:

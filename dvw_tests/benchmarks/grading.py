@@ -1,8 +1,9 @@
-"""Our grader against plain math-verify: accuracy on labelled pairs, speed on real pools, and verdicts.
+"""Our grader against plain math-verify, and the time that reading chains' text takes.
 
-    python -m dvw_tests.benchmarks.grading [--every N] [--list]
+    python -m dvw_tests.benchmarks.grading clustering [--every N] [--list]
+    python -m dvw_tests.benchmarks.grading reading
 
-The baseline takes minutes; `--every 10` uses a tenth of the pools. Linux or macOS.
+The baseline of `clustering` takes minutes; `--every 10` uses a tenth of the pools. Linux or macOS.
 """
 
 import argparse
@@ -10,16 +11,32 @@ import gzip
 import json
 import logging
 import resource
+import subprocess
 import sys
+import tempfile
 import time
 from collections import Counter
 from functools import cache
+from itertools import cycle, islice
+from pathlib import Path
+from typing import NamedTuple
 
-from dvw_assets.grading import Pool, grade_pools, last_box, same_answer
+from dvw_assets.grading import answer_kind, same_answer
+from dvw_assets.grading.boxes import closing_boxes
 from dvw_assets.grading.supervisor import supervisor
 from dvw_tests import SHARED_DATA
 
 ANSWERS = SHARED_DATA / "answers"
+ORIGINAL_CHAINS = 13_760
+
+
+class Pool(NamedTuple):
+    answers: list[str | None]
+    gold: str
+
+
+def grade_pools(pools):
+    return [answer_kind("math").grade(answers, [gold]) for answers, gold in pools]
 
 
 def real_pools():
@@ -29,7 +46,7 @@ def real_pools():
 
 def real_pairs():
     records = json.loads((ANSWERS / "math500_qwen3_pairs.json").read_text(encoding="utf-8"))
-    return [Pool([last_box(record["prediction"])], record["answer"]) for record in records]
+    return [Pool([closing_boxes(record["prediction"])], record["answer"]) for record in records]
 
 
 def labelled_pairs():
@@ -89,7 +106,7 @@ def print_differences(name, pools, ours, theirs, *, listed):
         for answer, accepted, verdict in zip(pool.answers, graded.correct, verdicts, strict=True)
         if accepted != verdict
     )
-    answers, undecided = sum(len(pool.answers) for pool in pools), sum(pool.undecided for pool in ours)
+    answers, undecided = sum(len(pool.answers) for pool in pools), sum(len(pool.undecided) for pool in ours)
     print(f"{name}: {sum(sum(pool.correct) for pool in ours)} of {answers} right, {undecided} undecided")
     for side, who in ((True, "we"), (False, "math-verify")):
         counts = {key[1:]: count for key, count in differences.items() if key[0] == side}
@@ -98,11 +115,34 @@ def print_differences(name, pools, ours, theirs, *, listed):
             print(f"    {count:4} x  {answer[:80]}    gold  {gold}")
 
 
-def main():
-    options = argparse.ArgumentParser(description=__doc__)
-    options.add_argument("--every", type=int, default=1, help="take every Nth pool")
-    options.add_argument("--list", action="store_true", help="print each verdict that differs")
-    arguments = options.parse_args()
+def reading(_):
+    """The whole stage that reads answers, on simulated chains, and the reader alone on real ones."""
+    from dvw_assets.pipeline.catalog import open_project
+    from dvw_assets.pipeline.pipeline import Pipeline
+    from dvw_tests.synthetic import write_original_format
+
+    with tempfile.TemporaryDirectory() as folder:
+        source, data = write_original_format(Path(folder, "source")), Path(folder, "data")
+        command = [sys.executable, "-m", "dvw_assets", "import", source, "--name", "big", "--data", data]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        pipeline = Pipeline(open_project("big", data))
+        for partition in pipeline.study.partitions:
+            pipeline.tables("raw_traces", partition)
+        _, wall, cpu = timed(
+            lambda: [pipeline.tables("forced_answers", p) for p in pipeline.study.partitions]
+        )
+    print(f"forced_answers, {ORIGINAL_CHAINS:,} simulated chains: {wall:.2f} s, {cpu:.2f} s of CPU")
+
+    texts = []
+    for path in sorted(SHARED_DATA.glob("traces/math500_k*/**/*.gz")):
+        with gzip.open(path, "rt", encoding="utf-8") as lines:
+            texts += [chain["text"] for chain in map(json.loads, lines) if chain["finish_reason"] == "stop"]
+    read = answer_kind("math").read_finished
+    _, wall, cpu = timed(lambda: [read(text) for text in islice(cycle(texts), ORIGINAL_CHAINS)])
+    print(f"the reader, {len(texts):,} real chains repeated to as many: {wall:.2f} s, {cpu:.2f} s of CPU")
+
+
+def clustering(arguments):
     logging.disable()
     pools, pairs = real_pools()[:: arguments.every], real_pairs()
 
@@ -121,4 +161,9 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    options = argparse.ArgumentParser(description=__doc__)
+    options.add_argument("what", choices=["clustering", "reading"], nargs="?", default="clustering")
+    options.add_argument("--every", type=int, default=1, help="take every Nth pool")
+    options.add_argument("--list", action="store_true", help="print each verdict that differs")
+    arguments = options.parse_args()
+    {"clustering": clustering, "reading": reading}[arguments.what](arguments)

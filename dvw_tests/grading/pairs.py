@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+from dvw_assets.grading import answer_kind
+
 
 def _read():
     text = Path(__file__).with_suffix(".txt").read_text(encoding="utf-8")
@@ -20,3 +22,7 @@ def _pair(line):
 
 PAIRS = _read()
 ANSWERS = sorted({answer for pairs in PAIRS.values() for a, b, _ in pairs for answer in (a, b)})
+
+
+def is_right(answer, gold):
+    return answer_kind("math").grade([answer], [gold]).correct[0]

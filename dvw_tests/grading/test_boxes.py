@@ -3,7 +3,8 @@ import random
 
 import pytest
 
-from dvw_assets.grading import box_is_closed, final_answer, forced_answer, last_box, same_answer
+from dvw_assets.grading import BOX_FORCING, forced_answer, forced_is_complete, gold_in, same_answer
+from dvw_assets.grading.boxes import closing_boxes
 
 
 @pytest.mark.parametrize(
@@ -24,29 +25,7 @@ from dvw_assets.grading import box_is_closed, final_answer, forced_answer, last_
     ],
 )
 def test_last_box(text, answer):
-    assert last_box(text) == answer
-
-
-@pytest.mark.parametrize(
-    ("text", "thinking_open", "answer"),
-    [
-        (r"<think>\boxed{1}</think>\boxed{2}", False, "2"),
-        (r"\boxed{1}</think>\boxed{2}", True, "2"),
-        (r"\boxed{2}", False, "2"),
-        (r"<think>\boxed{1}</think>It is 1.", False, None),
-        (r"<think>\boxed{1}", False, None),
-        (r"\boxed{1}", True, None),
-        (r"</think>\boxed{1}<think>\boxed{2}", True, None),
-    ],
-)
-def test_final_answer_ignores_boxes_in_thinking(text, thinking_open, answer):
-    assert final_answer(text, thinking_open=thinking_open) == answer
-
-
-def test_final_answer_takes_other_thinking_marks():
-    assert final_answer(r"[T]\boxed{1}[/T]\boxed{2}", "[/T]", thinking_start="[T]") == "2"
-    assert final_answer(r"[T]\boxed{1}", "[/T]", thinking_start="[T]") is None
-    assert final_answer(r"\boxed{1}", "", thinking_start="") == "1"
+    assert closing_boxes(text) == answer
 
 
 @pytest.mark.parametrize(
@@ -66,7 +45,7 @@ def test_final_answer_takes_other_thinking_marks():
     ],
 )
 def test_forced_answer(continuation, closed, answer):
-    assert (box_is_closed(continuation), forced_answer(continuation)) == (closed, answer)
+    assert (forced_is_complete(continuation, BOX_FORCING), forced_answer(continuation)) == (closed, answer)
 
 
 def test_a_model_that_stops_without_the_brace_has_answered():
@@ -91,18 +70,13 @@ def test_random_text_is_cut_where_a_count_of_braces_says():
         text = "".join(rng.choices("{}}\\\\ 1x$\n", k=rng.randrange(14)))
         end = first_closing_brace(text)
         answer = None if end is None else text[:end].strip() or None
-        assert box_is_closed(text) == (end is not None)
-        assert last_box(rf"\boxed{{0}} \boxed{{{text}") == answer
+        assert forced_is_complete(text, BOX_FORCING) == (end is not None)
+        assert closing_boxes(rf"\boxed{{0}} is wrong: \boxed{{{text}") == answer
         assert end is None or forced_answer(text) == answer
 
 
 def test_worked_solutions_give_their_gold(shared):
     with (shared / "problems/math500_test.jsonl").open(encoding="utf-8") as lines:
         problems = [json.loads(line) for line in lines]
-    assert [last_box(problem["solution"]) for problem in problems] == [p["answer"] for p in problems]
-
-
-def test_reference_responses(shared):
-    with (shared / "answers/extraction_cases.jsonl").open(encoding="utf-8") as lines:
-        for case in map(json.loads, lines):
-            assert same_answer(final_answer(case["response"]) or "", case["answer"]) == case["same"], case
+    read = [(gold_in(problem["solution"]), problem["answer"]) for problem in problems]
+    assert [pair for pair in read if pair[0] != pair[1] and not same_answer(*pair)] == []

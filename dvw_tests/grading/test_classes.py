@@ -3,7 +3,7 @@ from itertools import combinations, permutations
 
 import pytest
 
-from dvw_assets.grading import Pool, cluster_answers, grade_pools, same_answer
+from dvw_assets.grading import answer_kind, cluster_answers, same_answer
 from dvw_tests.grading.pairs import PAIRS
 
 
@@ -13,13 +13,13 @@ def classes(answers):
 
 
 def graded(answers, gold):
-    return grade_pools([Pool(answers, gold)])[0]
+    return answer_kind("math").grade(answers, [gold])
 
 
 def test_nothing_and_empty_boxes_are_no_answer():
-    assert graded([None, "", " ", r"\text{}", "?", "0"], "0") == ([-1] * 5 + [0], [False] * 5 + [True], 0)
-    assert graded([None, ""], "") == ([-1, -1], [False, False], 0)
-    assert graded([], "1") == ([], [], 0)
+    assert graded([None, "", " ", r"\text{}", "?", "0"], "0") == ([-1] * 5 + [0], [False] * 5 + [True], set())
+    assert graded([None, ""], "") == ([-1, -1], [False, False], set())
+    assert graded([], "1") == ([], [], set())
 
 
 @pytest.mark.parametrize(
@@ -49,6 +49,13 @@ def test_a_class_is_right_when_most_of_its_votes_are():
         ("w^2+w=0", "0", False),
         ("2x+y=5", "x=5", False),
         ("-1", "w^2+w=-1", False),
+        ("180-74", "106", True),
+        ("(1, 68-25)", "(1, 43)", True),
+        ("180-74", "200-94", False),
+        ("1914-1918", "-4", False),
+        ("x != 8", "8", False),
+        ("$0.428571$", r"\frac37", True),
+        (r"x \approx 0.428571", r"\frac37", True),
         ("0.285714", r"\frac27", True),
         ("1.4142136", r"\sqrt2", True),
         (r"\frac13", "0.3333333333333333", True),
@@ -61,6 +68,12 @@ def test_a_class_is_right_when_most_of_its_votes_are():
 def test_what_only_a_gold_accepts(answer, gold, right):
     assert not same_answer(answer, gold)
     assert graded([answer], gold).correct == [right]
+
+
+def test_an_equation_that_says_nothing_of_the_gold_does_not_outvote_one_that_does():
+    answers = ["w+w^2=-1", "w^2+w+1=0", "w^2+w+1=0"]
+    assert graded(answers, "-1")[:2] == ([0, 0, 0], [True] * 3)
+    assert graded(answers, "0").correct == [False] * 3
 
 
 @pytest.mark.parametrize("kind", PAIRS)

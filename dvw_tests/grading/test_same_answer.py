@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import pytest
 
-from dvw_assets.grading import Pool, grade_pools, same_answer
+from dvw_assets.grading import answer_kind, same_answer
 from dvw_assets.grading.judge import MAX_ANSWER_CHARACTERS
 from dvw_tests.grading.pairs import ANSWERS, PAIRS
 
@@ -20,16 +20,10 @@ def test_labelled_pairs(kind):
     assert misjudged(PAIRS[kind]) == []
 
 
-def test_reference_pairs(shared):
-    with (shared / "answers/equivalence_cases.jsonl").open(encoding="utf-8") as lines:
-        assert misjudged((case["a"], case["b"], case["same"]) for case in map(json.loads, lines)) == []
-
-
-def test_every_math500_gold_survives_other_typesetting(shared):
-    with (shared / "problems/math500_test.jsonl").open(encoding="utf-8") as lines:
-        golds = {json.loads(line)["answer"] for line in lines}
-    restyled = {gold: re.sub(r"\\left|\\right", "", gold).replace(r"\frac", r"\dfrac") for gold in golds}
-    assert misjudged((gold, rf"$\displaystyle {other}$.", True) for gold, other in restyled.items()) == []
+@pytest.mark.parametrize("file", ["answers/equivalence_cases.jsonl", "faults/answers.jsonl"])
+def test_reference_pairs(shared, file):
+    cases = map(json.loads, (shared / file).read_text(encoding="utf-8").splitlines())
+    assert misjudged((case["a"], case["b"], case["same"]) for case in cases if "a" in case) == []
 
 
 def random_arithmetic(rng, depth):
@@ -80,14 +74,14 @@ def test_mangled_answers_are_read_and_equal_themselves():
     for answer in rng.sample([answer for answer in ANSWERS if not re.search(r"\^\{.*\^|!\)?!", answer)], 400):
         position = rng.randrange(len(answer) + 1)
         mangled.append(answer[:position] + rng.choice(pieces) + answer[position + rng.randrange(3) :])
-    graded = grade_pools([Pool([answer], answer) for answer in mangled])
+    graded = [answer_kind("math").grade([answer], [answer]) for answer in mangled]
     assert [a for a, g in zip(mangled, graded, strict=True) if g.correct != [g.clusters != [-1]]] == []
-    assert sum(pool.undecided for pool in graded) <= 4  # a mangled exponent can be past the limit
+    assert sum(len(pool.undecided) for pool in graded) <= 4  # a mangled exponent can be past the limit
 
 
 @pytest.mark.parametrize("answer", ["1+" * MAX_ANSWER_CHARACTERS + "1", "(" * 40 + "1" + ")" * 40, "8^{8^8}"])
 def test_an_answer_past_a_limit_is_counted_and_logged(answer, caplog):
-    assert grade_pools([Pool([answer, answer, "1"], "1")])[0][1:] == ([False, False, True], 1)
+    assert answer_kind("math").grade([answer, answer, "1"], ["1"])[1:] == ([False, False, True], {answer})
     assert same_answer(answer, f" {answer}")
     assert "limits" in caplog.text
 

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from dvw_assets import UserError
-from dvw_assets.grading import Pool, grade_pools, same_answer, supervisor
+from dvw_assets.grading import answer_kind, same_answer, supervisor
 
 ROOT = Path(__file__).parents[2]
 
@@ -58,8 +58,36 @@ def test_a_job_past_its_time_is_undecided_and_the_next_is_served(monkeypatch):
     slow = "+".join(rf"\sqrt{{{n}}}" for n in range(2, 90))
     with monkeypatch.context() as patch:
         patch.setattr(supervisor, "MAX_CPU_SECONDS", 0.001)
-        assert grade_pools([Pool([slow, "3"], "3")]) == [([1, 0], [False, True], 1)]
+        assert answer_kind("math").grade([slow, "3"], ["3"]) == ([1, 0], [False, True], {slow})
     assert same_answer(r"\sqrt{1369}", "37")
+
+
+def killing(monkeypatch, times):
+    """The worker is killed, as by the system when memory is short, just as it is handed each of some jobs."""
+    exchange, left = supervisor.Supervisor._exchange, list(range(times))
+
+    def killed_first(self, job):
+        if job is not None and left:
+            left.pop()
+            self._process.kill()
+        return exchange(self, job)
+
+    monkeypatch.setattr(supervisor.Supervisor, "_exchange", killed_first)
+    return left
+
+
+def test_a_killed_worker_changes_no_verdict(monkeypatch):
+    left = killing(monkeypatch, 2)
+    assert answer_kind("math").grade([r"\sqrt{5041}"], ["71"]) == ([0], [True], set())
+    assert not left
+
+
+def test_a_worker_that_is_always_killed_is_an_error_and_is_not_remembered(monkeypatch):
+    monkeypatch.setattr(supervisor, "MAX_ATTEMPTS", 1)
+    killing(monkeypatch, 1)
+    with pytest.raises(UserError, match="No grade was stored"):
+        same_answer(r"\sqrt{5329}", "73")
+    assert same_answer(r"\sqrt{5329}", "73")
 
 
 def test_an_interrupted_question_does_not_answer_the_next(monkeypatch):
