@@ -4,7 +4,7 @@ import datetime
 import json
 import os
 from pathlib import Path
-from typing import Annotated, Final, Literal, Self
+from typing import Annotated, Any, Final, Literal, Self
 
 from pydantic import Field, ValidationError
 
@@ -86,34 +86,54 @@ class Recipe(Settings):
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """A model's folder is looked for from the recipe's own."""
-        file = Path(path)
-        if not file.is_file() or file.stat().st_size > MAX_RECIPE_BYTES:
-            raise UserError(f"{file} is not a recipe. `dvw advise STUDY --save FILE` writes one.")
-        try:
-            fields = json.loads(file.read_bytes())
-        except (ValueError, RecursionError) as error:
-            raise UserError(f"{file} is not a recipe, as it is not valid JSON: {error}.") from error
-        version = fields.get("format") if isinstance(fields, dict) else None
-        if not isinstance(version, int):
-            raise UserError(f"{file} is not a recipe. `dvw advise STUDY --save FILE` writes one.")
-        if version > RECIPE_FORMAT:
-            raise UserError(f"{file} is a recipe of format {version}, from a later dvw. Upgrade dvw.")
+        file = Path(path).expanduser()
+        fields = _fields_of(file)
+        if fields["format"] > RECIPE_FORMAT:
+            raise UserError(
+                f"{file} is a recipe of format {fields['format']}, from a later dvw. Upgrade dvw."
+            )
         try:
             recipe = cls.model_validate(fields)
         except ValidationError as error:
             fault = error.errors()[0]
             place, cause = ".".join(map(str, fault["loc"])), fault.get("ctx", {}).get("error", fault["msg"])
             raise UserError(f"{file}: {place}: {cause}.") from error
-        folder = file.parent / recipe.model.id
-        return recipe.with_model_id(str(folder.resolve())) if folder.exists() else recipe
+        # Not `resolve`: a model that is a link keeps the link's name.
+        folder = os.path.abspath(file.parent / Path(recipe.model.id).expanduser())  # noqa: PTH100
+        return recipe.with_model_id(folder) if Path(folder).exists() else recipe
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        file, recipe = Path(path), self
-        if Path(self.model.id).is_absolute():
-            recipe = self.with_model_id(
-                Path(os.path.relpath(self.model.id, file.parent.resolve())).as_posix()
-            )
+        """Only another recipe is overwritten."""
+        file, recipe = Path(path).expanduser(), self
+        if file.exists() and (file.is_dir() or file.stat().st_size):
+            try:
+                _fields_of(file)
+            except UserError:
+                raise UserError(f"{file} exists and is not a recipe. Save under another name.") from None
+        if (model := Path(self.model.id)).is_absolute():
+            recipe = self.with_model_id(_nameless(model, file.absolute().parent))
+        file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(recipe.model_dump_json(indent=2, exclude_none=True) + "\n", encoding="utf-8")
 
     def with_model_id(self, model_id: str) -> Self:
         return self.model_copy(update={"model": self.model.model_copy(update={"id": model_id})})
+
+
+def _fields_of(file: Path) -> dict[str, Any]:
+    fields = None
+    if file.is_file() and file.stat().st_size <= MAX_RECIPE_BYTES:
+        try:
+            fields = json.loads(file.read_bytes())
+        except (ValueError, RecursionError) as error:
+            raise UserError(f"{file} is not a recipe, as it is not valid JSON: {error}.") from error
+    if not (isinstance(fields, dict) and "strategy" in fields and isinstance(fields.get("format"), int)):
+        fault = "is not a recipe" if file.exists() else "does not exist"
+        raise UserError(f"{file} {fault}. `dvw advise STUDY --save FILE` writes a recipe.")
+    return fields
+
+
+def _nameless(model: Path, start: Path) -> str:
+    """A way to a model's files that does not spell out whose machine they are on."""
+    if model.is_relative_to(Path.home()) and not start.is_relative_to(Path.home()):
+        return f"~/{model.relative_to(Path.home()).as_posix()}"
+    return Path(os.path.relpath(model, start)).as_posix()

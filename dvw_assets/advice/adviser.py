@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dvw_assets.advice.catalogue import Budget, Catalogue
+from dvw_assets.advice.catalogue import Budget, Catalogue, is_standard
 from dvw_assets.advice.chains import ArmChains, Reals
-from dvw_assets.advice.choice import TIE, Field, Pick, standard_errors, views
+from dvw_assets.advice.choice import CLEARLY_CHEAPER, TIE, Field, Pick, standard_errors, views
 from dvw_assets.advice.meters import TimeMeter
 from dvw_assets.advice.scores import Scores
 from dvw_assets.strategies import Strategy
@@ -17,8 +17,10 @@ from dvw_assets.strategies import Strategy
 FEWEST_PROBLEMS = 10
 # Less luck than this is left in a fixed split's accuracy, so that it is the figure of the other tables.
 _SLIGHT_LUCK = 0.005
-# One strategy is plainer than a mix of two, which must gain this much.
-_WORTH_MIXING = 0.002
+# This much accuracy is given up for a clear saving, or to have one strategy in place of a mix of two.
+_NEGLIGIBLE = 0.002
+# A shorter cap fails on whole problems, which a sample may lack. This much of one is added to its variance.
+_UNSEEN_LOSS = 0.5
 
 Blend = dict[Strategy, float]  # each strategy's share of the questions, dearest first
 
@@ -49,20 +51,17 @@ class Adviser:
         self.scores.add(each for budget in budgets for group in self.candidates(budget) for each in group)
 
     def affords(self, budget: Budget) -> bool:
-        splits, _ = self.candidates(budget)
-        return bool(splits) and (budget.limit != "average" or self.least_budget(budget) <= budget.amount)
+        self.scores.add(splits := self.candidates(budget)[0])
+        return any(self.scores[each].cost.mean() <= budget.mean_cost for each in splits)
 
     def least_budget(self, like: Budget) -> float:
         """What the shortest chain needs, in the same unit."""
-        shortest = self._catalogue.split(1, self._catalogue.caps[0])
+        self.scores.add([shortest := self._catalogue.split(1, self._catalogue.caps[0])])
         if self.scores.meter:
-            return float(
-                self.scores.meter.seconds(np.array([[shortest.limit + 1]]), np.ones((1, 1), int), False)[0]
-            )
-        self.scores.add([shortest])
-        if like.limit == "average":
-            return float(self.scores[shortest].tokens.mean())
-        return max(shortest.cap, shortest.forcing_tokens + 1)
+            return self.scores.meter.longest_seconds(shortest)
+        return float(
+            self.scores[shortest].tokens.mean() if like.limit == "average" else self._catalogue.least
+        )
 
     def choose(self, budget: Budget, tolerance: float | None = None) -> dict[str, Chosen]:
         """The best fixed split (`baseline`) and the advice (`best`); with a tolerance, cheaper goals too."""
@@ -73,7 +72,6 @@ class Adviser:
             np.array(each) for each in zip(*map(self.scores.__getitem__, strategies), strict=True)
         )
         field = Field(credit @ self._views, cost.mean(axis=1))
-        mean_cost = budget.amount if budget.limit == "average" else np.inf
 
         def judge(pick: Pick, *judged: Chosen) -> Chosen:
             share, blend = float(pick.share[0]), {strategies[pick.dear[0]]: 1.0}
@@ -85,37 +83,39 @@ class Adviser:
             precise, luck = np.average(credits, 0, list(blend.values())), field.luck(pick)
             slight = luck < _SLIGHT_LUCK and blend.keys() <= set(splits)
             accuracy = float(np.clip(precise.mean() - luck * (not slight), 0, 1))
-            spent, paid = pick.of(tokens.mean(axis=1)), min(float(pick.of(field.cost)[0]), mean_cost)
+            spent, paid = pick.of(tokens.mean(axis=1)), min(float(pick.of(field.cost)[0]), budget.mean_cost)
             own = float(spent[0]) if self.scores.meter else paid
             return Chosen(blend, precise, luck, accuracy, own, paid, float(spent[1:].mean()), max(errors))
 
-        split = Field(*(values[: len(splits)] for values in field)).best(mean_cost)
+        split = Field(*(values[: len(splits)] for values in field)).best(budget.mean_cost)
         baseline = judge(split)
         if len(self.chains.levels) < FEWEST_PROBLEMS:
             return {"baseline": baseline, "best": baseline}
-        cautious = field._replace(accuracy=field.accuracy - self._handicaps(strategies, credit, field.cost))
-        pick = cautious.best(mean_cost, TIE, _WORTH_MIXING)
+        handicaps = self._handicaps(strategies, credit, field.cost)
+        pick = field._replace(accuracy=field.accuracy - handicaps).best(budget.mean_cost, TIE, _NEGLIGIBLE)
         best = judge(pick, baseline)
-        # Once luck is taken from both, the split may be ahead after all.
-        if best.accuracy < baseline.accuracy + (TIE if best.cost >= baseline.cost else -TIE):
+        # Once its luck is taken off, it must still match what the split scored.
+        least_gain = -_NEGLIGIBLE if best.cost <= CLEARLY_CHEAPER * baseline.cost else TIE
+        if best.accuracy - baseline.credit.mean() < least_gain:
             pick, best = split, baseline
         goals = {"baseline": baseline, "best": best}
         if tolerance is not None:
             for goal, reference in (("cheapest", pick), ("matching", split)):
-                near = cautious.cheapest_above(reference.of(field.accuracy) - tolerance, reference)
-                goals[goal] = judge(near, *goals.values())
+                goals[goal] = judge(field.cheapest_near(reference, tolerance, handicaps), *goals.values())
         return goals
 
     def _handicaps(self, strategies: list[Strategy], credit: Reals, cost: Reals) -> Reals | float:
-        """The standard vote has the longest chains and `short` weights. Other votes start a standard error
-        behind the one that costs most nearly the same, as a few problems cannot tell near equals apart."""
+        """Other votes start a standard error behind the standard one of nearest cost, as a few problems
+        cannot tell near equals apart."""
         longest = max(each.cap for each in strategies)
-        is_standard = np.array([(each.cap, each.weights) == (longest, "short") for each in strategies])
-        if not len(standard := np.flatnonzero(is_standard)):
+        is_other = np.array([not is_standard(each, longest) for each in strategies])
+        if not len(standard := np.flatnonzero(~is_other)):
             return 0.0
         nearest = standard[np.abs(np.log1p(cost)[:, None] - np.log1p(cost[standard])).argmin(axis=1)]
-        other_votes = np.array([each.chains > 1 for each in strategies]) & ~is_standard
-        return standard_errors((credit - credit[nearest]) * other_votes[:, None], self._views)
+        other_votes = np.array([each.chains > 1 for each in strategies]) & is_other
+        shorter = np.array([each.cap < longest for each in strategies])
+        errors = standard_errors(credit - credit[nearest], self._views, _UNSEEN_LOSS * shorter[:, None])
+        return errors * other_votes[:, None]
 
     def _candidates(self, budget: Budget) -> tuple[list[Strategy], list[Strategy]]:
         """The fixed splits, and the rest."""

@@ -1,8 +1,9 @@
 """The strategies that are tried on an arm. None of the rules here looks at which answers are right."""
 
+from bisect import bisect
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -16,8 +17,10 @@ from dvw_assets.strategies.strategy import room_for
 _COUNTS = sorted({*range(1, 8), *(base << shift for base in (8, 12) for shift in range(8))})
 # Votes are tried at the stored caps nearest to these shares of the longest.
 _CAP_SHARES = np.array([1, 3 / 4, 1 / 2, 1 / 4, 1 / 8, 1 / 16])
-# A vote stops at a lead of these times the square root of the number of chains that its limit pays for.
-_LEADS = (0.5, 1.0)
+# Where the limit pays for no more chains than this, half the usual lead is tried too: one short chain may do.
+_FEW_CHAINS = 6
+# Where the limit is all that may be spent, little is gained by stopping, so this lead is tried too.
+_PATIENT_LEAD = 6.0
 _STEADY = (2, 3, 4)
 _CERTAINTY = 0.95
 _LONGEST_VOTE = 64
@@ -32,10 +35,19 @@ class Budget(NamedTuple):
     limit: Literal["hard", "average", "seconds"]
     amount: float
 
+    @property
+    def mean_cost(self) -> float:
+        return self.amount if self.limit == "average" else np.inf
+
 
 def doublings(start: int, least: float, most: float) -> list[int]:
     """`start` halved and doubled, as far as that stays between the bounds."""
     return [rung for shift in range(-20, 40) if least <= (rung := int(start * 2.0**shift)) <= most and rung]
+
+
+def is_standard(strategy: Strategy, longest_cap: int) -> bool:
+    """The vote that is advised unless the problems show that another is better."""
+    return (strategy.cap, strategy.weights) == (longest_cap, "short")
 
 
 class Catalogue:
@@ -43,36 +55,46 @@ class Catalogue:
 
     def __init__(self, chains: ArmChains, unit: int, meter: TimeMeter | None = None) -> None:
         self._chains, self._unit, self._meter = chains, unit, meter
-        self._forcing = chains.forcing_tokens
-        self.caps = chains.caps
+        self._forcing, self.split = chains.forcing_tokens, cache(self._split)
+        self._mean_length = cache(lambda cap: max(1, round(chains.lengths(cap).mean())))
+        lengths = chains.lengths(chains.caps[-1])
+        self.caps, longest, short = chains.caps, max(1, int(lengths.max())), int(np.quantile(lengths, 0.1))
         if not self._forcing:
-            lengths = chains.lengths(chains.caps[-1])
-            longest = max(1, int(lengths.max()))
-            self.caps = [*doublings(unit, np.quantile(lengths, 0.1), longest - 1), longest]
+            self.caps = [*doublings(unit, short, longest - 1), longest]
+        # With a smaller limit no answer was forced and few chains end. A told chain needs its whole cap.
+        self.least = min(self.caps[0], short + self._forcing)
+        if chains.told or not self._forcing:
+            self.least = room_for(self.caps[0], self._forcing) if chains.told else 1
+        self.least = max(self.least, self._forcing + 1)
 
     def splits(self, budget: Budget) -> list[Strategy]:
-        """N chains of one cap with a plain vote, for the largest N that fits and a ladder of smaller ones."""
+        """N chains of one cap with a plain vote: a ladder of N, and those nearest to the budget."""
         found = []
-        for ladder in self._splits:
-            fitting = [split for split in ladder if self._fits(split, budget)]
-            if fitting and len(fitting) < len(ladder):
-                between = range(fitting[-1].chains + 1, ladder[len(fitting)].chains)
-                wider = (self.split(count, ladder[0].cap) for count in between)
-                fitting += [split for split in wider if self._fits(split, budget)][-1:]
-            found += fitting
-        if budget.limit == "hard" and not (found and self._forcing):
-            # No stored cut fits, so a chain that has not ended when its share is spent abstains.
-            counts = [n for n in _COUNTS if n <= self._chains.stored(self.caps[0])]
-            shares = ((count, int(budget.amount) // count - self._forcing) for count in counts)
-            uncut = [self.split(count, cap) for count, cap in shares if 0 < cap < self.caps[-1]]
-            found += uncut if not self._forcing else uncut[: int(budget.amount >= self.caps[0])]
+        for cap in self.caps:
+            counts, tight = range(1, self._chains.stored(cap) + 1), room_for(cap, self._forcing)
+            most = bisect(counts, False, key=lambda n: not self._fits(self.split(n, cap, tight), budget))
+            wanted = {*_COUNTS, most}
+            if budget.limit == "average":
+                wanted |= {int(budget.amount // self._mean_length(cap)) + step for step in (-1, 0, 1)}
+            for count in sorted(wanted.intersection(counts[:most])):
+                whole = self.split(count, cap)
+                found.append(whole if self._fits(whole, budget) else self.split(count, cap, tight))
+        if self._meter or budget.amount < self.least or (self._forcing and found):
+            return found
+        # No stored cut fits, so a chain that has not ended when its share is spent abstains.
+        for count in (n for n in _COUNTS if n <= self._chains.stored(self.caps[0])):
+            share = int(budget.amount) // count
+            if share >= self.least and share - self._forcing < self.caps[-1]:
+                found.append(self.split(count, share - self._forcing))
         return list(dict.fromkeys(found))
 
     def others(self, budget: Budget) -> list[Strategy]:
         """Those on the ladder of limits that fit the budget, and those that use all of it."""
         found = [each for each in self._on_the_ladder if self._fits(each, budget)]
-        for vote in self._votes if budget.limit != "average" else []:
-            found += self._stopping(vote, min(self._highest_limit(vote, budget), _most_useful(vote)))
+        for vote in self._votes:
+            limit = min(self._highest_limit(vote, budget), _most_useful(vote))
+            found += (votes := list(self._stopping(vote, limit)))
+            found += [replace(each, lead=_PATIENT_LEAD) for each in votes if 0 < each.lead < _PATIENT_LEAD]
         if self._meter:
             found += self._side_by_side(budget)
         return list(dict.fromkeys(found))
@@ -85,62 +107,66 @@ class Catalogue:
             return self._meter.highest_limit(strategy, budget.amount)
         return int(budget.amount) if budget.limit == "hard" else _UNLIMITED
 
-    def split(self, count: int, cap: int) -> Strategy:
-        cuts = self._chains.cuts_to(cap)[-1:] if cap in self.caps else ()
-        room = room_for(cap, self._forcing) if cuts else cap + self._forcing
-        return Strategy(count * room, cap, count, cuts, self._forcing, side_by_side=True)
+    def _split(self, count: int, cap: int, room: int | None = None) -> Strategy:
+        """By default, each chain has room for its cap and then its forced answer."""
+        cuts, limit = self._chains.cuts_to(cap)[-1:], count * (room or cap + self._forcing)
+        return Strategy(limit, cap, count, cuts if cap in cuts else (), self._forcing, side_by_side=True)
 
     @cached_property
-    def _splits(self) -> list[list[Strategy]]:
-        stored = {cap: self._chains.stored(cap) for cap in self.caps}
-        return [
-            [self.split(count, cap) for count in [*(n for n in _COUNTS if n < most), most]]
-            for cap, most in stored.items()
-        ]
+    def _vote_caps(self) -> list[int]:
+        caps = np.array(self.caps)
+        nearest = np.abs(np.log(caps[:, None] / caps[-1] / _CAP_SHARES)).argmin(axis=0)
+        return sorted(set(caps[nearest].tolist()), reverse=True)
 
     @cached_property
     def _votes(self) -> list[Strategy]:
         """Chains one after another, as yet with no limit and no reason to stop."""
-        caps, votes = np.array(self.caps), []
-        nearest = np.abs(np.log(caps[:, None] / caps[-1] / _CAP_SHARES)).argmin(axis=0)
-        for cap in sorted(set(caps[nearest].tolist()), reverse=True):
-            lengths, chains = self._chains.lengths(cap), min(self._chains.stored(cap), _LONGEST_VOTE)
-            mean_length, ended = max(1, round(lengths.mean())), np.mean(lengths < cap)
+        votes = []
+        for cap in self._vote_caps:
+            chains, ended = (
+                min(self._chains.stored(cap), _LONGEST_VOTE),
+                np.mean(self._chains.lengths(cap) < cap),
+            )
             vote = Strategy(_UNLIMITED, cap, chains, self._chains.cuts_to(cap), self._forcing)
             kinds: list[Weights] = ["equal"]
             if chains > 1 and ended >= _NOTICEABLE:
                 kinds += ["ended", "short"] if self._forcing and ended <= 1 - _NOTICEABLE else ["short"]
-            votes += [replace(vote, weights=kind, mean_length=mean_length) for kind in kinds]
+            votes += [replace(vote, weights=kind, mean_length=self._mean_length(cap)) for kind in kinds]
         return votes
 
     @cached_property
     def _on_the_ladder(self) -> list[Strategy]:
         found = [*self._probed()]
         for vote in self._votes:
-            for limit in [*doublings(self._unit, 1, _most_useful(vote) - 1), _most_useful(vote)]:
+            most, starts = _most_useful(vote), [self._unit]
+            starts += [3 * self._unit // 2] * is_standard(vote, self.caps[-1])
+            for limit in sorted({most, *(rung for start in starts for rung in doublings(start, 1, most))}):
                 found += self._stopping(vote, limit)
         return found
 
     def _stopping(self, vote: Strategy, limit: int) -> Iterator[Strategy]:
         longest = vote.cap == self.caps[-1]
         # Only a vote of the longest chains is tried where the limit may end the first of them.
-        if limit < (self.caps[0] if longest else vote.cap * 3 // 2) + self._forcing:
+        if limit < (self.least + 1 if longest else vote.cap * 3 // 2 + self._forcing):
             return
         paid_for = min(limit / vote.mean_length, vote.chains)
         if vote.chains == 1 or paid_for < 1:
             yield from [replace(vote, limit=limit, chains=1)] * (vote.weights == "equal")
             return
-        for lead in _LEADS:
-            yield replace(vote, limit=limit, lead=round(lead * paid_for**0.5, 2))
+        lead = (paid_for / 2) ** 0.5
+        for each in [lead, lead / 2] if paid_for <= _FEW_CHAINS else [lead]:
+            yield replace(vote, limit=limit, lead=round(each, 2))
         if vote.weights == "equal" and paid_for > 4 and longest:
             yield replace(vote, limit=limit, certainty=_CERTAINTY)
 
     def _probed(self) -> Iterator[Strategy]:
-        for cap in self.caps:
+        for cap in self._vote_caps:
             cuts = self._chains.cuts_to(cap)
-            limit = cap + len(cuts) * self._forcing
+            alone = Strategy(cap + max(1, len(cuts)) * self._forcing, cap, 1, cuts, self._forcing)
             for steady in (steady for steady in _STEADY if steady < len(cuts)):
-                yield Strategy(limit, cap, 1, cuts, self._forcing, steady=steady)
+                yield from (
+                    replace(alone, steady=steady, guesses=each) for each in ((), self._chains.guesses)
+                )
 
     def _side_by_side(self, budget: Budget) -> Iterator[Strategy]:
         """Chains that share the time of a step, and run for as long as it lasts."""

@@ -18,6 +18,9 @@ Flags = NDArray[np.bool_]
 NO_CUT = 0
 # From so many forced answers on, the longest of them says how much room forcing needs.
 _ENOUGH_FORCED = 100
+# A guess is forced out of so many problems, and no more than this share of those chains keep it to the end.
+_GUESS_PROBLEMS, _GUESS_KEPT = 10, 0.15
+_MOST_GUESSES, _LONGEST_GUESS = 20, 40
 
 
 class CutArrays(NamedTuple):
@@ -44,7 +47,8 @@ class ArmChains:
     forcing_tokens: int  # 0 for imported chains that were never cut
     told: bool  # each cap has chains of its own
     cuts: CutArrays
-    table: Ints  # (problems, chains, caps): a row of `cuts`
+    texts: pl.Series  # each cut's answer as it was read
+    table: Ints  # (problems, chains, caps): a row of `cuts`, which rises along a chain
 
     def reaching(self, cap: int) -> Reaching:
         """For a cap that is not stored, those of the next one that is."""
@@ -67,6 +71,21 @@ class ArmChains:
         return np.asarray(np.minimum(self.cuts.length[ends[ends != NO_CUT]], cap))
 
     @cached_property
+    def guesses(self) -> tuple[str, ...]:
+        """What the model says to many problems when it is forced too early, such as `B` or `0`."""
+        cut, last = self.table[:, :, :-1], self.table.max(axis=2, keepdims=True)
+        early = (self.cuts.answer[cut] >= 0) & ~self.cuts.ended[cut] & (cut != last)
+        kept = self.cuts.answer[cut] == self.cuts.answer[last]
+        probes = pl.DataFrame({"text": self.texts[cut[early]], "of": early.nonzero()[0], "kept": kept[early]})
+        counts = probes.group_by("text", "of").mean().group_by("text").agg(pl.len(), pl.mean("kept"))
+        found = counts.filter(
+            pl.col("text").str.len_chars() <= _LONGEST_GUESS,
+            pl.col("len") >= _GUESS_PROBLEMS,
+            pl.col("kept").round(6) <= _GUESS_KEPT,
+        )
+        return tuple(found.sort(["len", "text"], descending=[True, False])["text"].head(_MOST_GUESSES))
+
+    @cached_property
     def _packed(self) -> list[Reaching]:
         packed = []
         for present in np.moveaxis(self.table != NO_CUT, 2, 0):
@@ -81,18 +100,7 @@ class ArmChains:
 
 def arm_chains(study: Study, graded: pl.DataFrame) -> list[ArmChains]:
     """The chains of each arm whose token counts are known, in the study's order."""
-    used = [
-        "level",
-        "problem_id",
-        "sample",
-        "told_cap",
-        "cap",
-        "tokens",
-        "forced_tokens",
-        "finished",
-        "forced",
-    ]
-    rows = graded.select(*Arm._fields, *used, "cluster", "correct").filter(pl.col("cap") != UNKNOWN_CAP)
+    rows = graded.filter(pl.col("cap") != UNKNOWN_CAP)
     by_arm = rows.partition_by(*Arm._fields, as_dict=True)
     return [
         _chains(study, arm, _complete_caps(by_arm[arm]))
@@ -110,11 +118,12 @@ def _chains(study: Study, arm: Arm, rows: pl.DataFrame) -> ArmChains:
         # Told chains of different caps are different chains, so no path leads from one to another.
         chain=_number(pl.col("told_cap").cast(pl.Int64) * 2**31 + pl.col("sample")).over("problem_id"),
         step=_number(pl.col("cap")),
+        text=pl.col("answer"),
         answer=pl.col("cluster"),
         ended=ended if forcing_tokens else ended | (pl.col("cluster") >= 0),
         length=pl.col("tokens") - pl.col("forced_tokens"),
         forcing=pl.when(uncounted).then(forcing_tokens).otherwise("forced_tokens"),
-    )
+    ).sort("step", maintain_order=True)
     place = tuple(rows[name].to_numpy() for name in ("problem", "chain", "step"))
     table = np.full([int(axis.max()) + 1 for axis in place], NO_CUT, np.int32)
     table[place] = np.arange(1, rows.height + 1)
@@ -128,6 +137,7 @@ def _chains(study: Study, arm: Arm, rows: pl.DataFrame) -> ArmChains:
         forcing_tokens=forcing_tokens,
         told=bool((rows["told_cap"] > 0).any()),
         cuts=CutArrays(*cuts),
+        texts=pl.Series([None], dtype=pl.String).append(rows["text"]).rechunk(),
         table=table,
     )
 

@@ -11,8 +11,7 @@ from dvw_assets.advice.chains import Ints, Reals
 
 # Accuracies this close count as equal, and the cheaper strategy is taken.
 TIE = 0.001
-# A saving is clear at this share of the cost.
-_CLEAR_SAVING = 0.25
+CLEARLY_CHEAPER = 0.75  # of the cost
 _HALVINGS = 50
 _ROUNDING = 1e-9
 
@@ -27,10 +26,11 @@ def views(levels: Ints, seed: int) -> Reals:
     return np.asarray(members / members.sum(axis=0))
 
 
-def standard_errors(differences: Reals, weights: Reals) -> Reals:
+def standard_errors(differences: Reals, weights: Reals, added_squares: Reals) -> Reals:
     """Of the means of (strategies, problems) differences, in each view."""
+    share = weights.max(axis=0)
     variance = np.maximum(0, differences**2 @ weights - (differences @ weights) ** 2)
-    return np.asarray(np.sqrt(variance * weights.max(axis=0)))
+    return np.asarray(np.sqrt(variance * share + added_squares * share**2))
 
 
 class Pick(NamedTuple):
@@ -60,9 +60,14 @@ class Field(NamedTuple):
         least = np.maximum(alone - tolerance, mix.of(self.accuracy) - worth_mixing)
         return self._cheapest(least, most_cost, mix)
 
-    def cheapest_above(self, accuracy: Reals, reference: Pick) -> Pick:
-        """The reference itself, unless one that reaches each view's accuracy is clearly cheaper."""
-        return self._cheapest(accuracy, (1 - _CLEAR_SAVING) * reference.of(self.cost), reference)
+    def cheapest_near(self, reference: Pick, tolerance: float, handicaps: Reals | float = 0) -> Pick:
+        """View 0's reference, unless one within the tolerance of it is clearly cheaper."""
+        fixed = Pick(*(np.full_like(each, each[0]) for each in reference))
+        bar, most_cost = fixed.of(self.accuracy), CLEARLY_CHEAPER * fixed.of(self.cost)
+        cautious = self._replace(accuracy=self.accuracy - handicaps)
+        # The cheapest to pass a bar has usually been lucky, which uses up some of the tolerance.
+        left = max(0, tolerance - self.luck(cautious._cheapest(bar - tolerance, most_cost, fixed)))
+        return cautious._cheapest(bar - left, most_cost, fixed)
 
     def luck(self, pick: Pick) -> float:
         """What choosing adds to the score of view 0's pick.

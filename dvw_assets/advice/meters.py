@@ -1,7 +1,5 @@
 """What chains cost in seconds, on a profiled engine."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
@@ -75,18 +73,14 @@ class TimeMeter:
         length = np.interp(left - suffixes, self._elapsed[width - 1], self._grid)
         return width * int(whole * longest + min(length, self.reach(width) + strategy.forcing_tokens))
 
+    def longest_seconds(self, single: Strategy) -> float:
+        """Of one chain that runs to its limit."""
+        return self.opening + self._suffix + float(self.cost(1, single.limit + 1))
+
     def peak_cache_bytes(self, strategy: Strategy) -> int:
         """The most that the strategy can hold at once, if each chain keeps its own copy of the prompt."""
         length = min(strategy.cap, strategy.limit // strategy.width)
         return strategy.width * (self.prompt_tokens + length) * self.cache_bytes_per_token
-
-
-def predict_seconds(
-    profile: pl.DataFrame, lengths: Sequence[int], prompt_tokens: int, *, side_by_side: bool
-) -> float:
-    """How long one model takes to read a prompt and decode chains of these lengths from it."""
-    tokens = np.array(lengths)[:, None]
-    return float(TimeMeter(profile, prompt_tokens, max(lengths)).seconds(tokens, 0 * tokens, side_by_side)[0])
 
 
 def _step_seconds(rows: pl.DataFrame, contexts: Reals) -> Reals:

@@ -68,7 +68,7 @@ class Scores:
         return self._precise[strategy]
 
     def walk(self, strategy: Strategy) -> Walk:
-        key = (strategy.cap, strategy.cuts, strategy.steady)
+        key = (strategy.cap, strategy.cuts, strategy.steady, strategy.guesses)
         if key not in self._walks:
             self._walks[key] = Walk(self.chains, strategy)
         return self._walks[key]

@@ -71,7 +71,8 @@ class Walk:
 
     def _probe(self) -> None:
         """How many probes each chain gets with no limit, what they cost, and whether they settle it."""
-        answers = self.chains.cuts.answer[self._paths[:, 1:]]
+        guessed = self.chains.texts.is_in(list(self._strategy.guesses)).fill_null(False).to_numpy()
+        answers = np.where(guessed, -1, self.chains.cuts.answer)[self._paths[:, 1:]]
         self._paid = np.insert(self._forcing(self._paths[:, 1:]).cumsum(axis=1), 0, 0, axis=1)
         for column, cut in enumerate(self._strategy.cuts[:-1], 1):
             probed = (self._own_end > cut) & ~self._steady

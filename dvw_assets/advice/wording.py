@@ -9,6 +9,7 @@ from dvw_assets.strategies import Strategy
 from dvw_assets.strategies.strategy import room_for
 
 _OFTEN_CUT = 0.1
+_HALVES_UP = 1e-6
 _COUNTING = {
     "equal": "Take the most common answer.",
     "ended": "Take the most common answer of the chains that end by themselves, or of all if none does.",
@@ -44,12 +45,14 @@ def summary(blend: Blend) -> str:
 
 
 def instructions(blend: Blend) -> str:
-    (dear, share), *rest = blend.items()
-    if not rest:
-        return _instructions(dear)
-    return (
-        f"For {_percent(share)} of the questions, picked at random: {_instructions(dear)} "
-        f"For the others: {_instructions(rest[0][0])}"
+    first, *other = map(_instructions, blend)
+    if not other:
+        return " ".join(first)
+    changes = [sentence for sentence in other[0] if sentence not in first]
+    alike = len(first) == len(other[0]) and 0 < len(changes) < len(first)
+    share = f"For {_percent(next(iter(blend.values())))} of the questions, picked at random:"
+    return " ".join(
+        [share, *first, f"For the others{', the same but' * alike}:", *(changes if alike else other[0])]
     )
 
 
@@ -66,36 +69,37 @@ def _name(strategy: Strategy) -> str:
     if is_split(strategy):
         return shape
     if strategy.steady:
-        return f"{shape} steady {strategy.steady}"
+        return f"{shape}, steady {strategy.steady}{', no guesses' * bool(strategy.guesses)}"
     if strategy.chains == 1:
         return f"one chain in {strategy.limit}"
-    start = f"{shape} side by side" if strategy.side_by_side else f"fill {strategy.cap}"
-    stop = f" lead {strategy.lead:g}" if strategy.lead else " adaptive" * bool(strategy.certainty)
-    return f"{start} in {strategy.limit} {strategy.weights}{stop}"
+    start = f"race {shape}" if strategy.side_by_side else f"fill {strategy.cap}"
+    stop = f", lead {strategy.lead:g}" if strategy.lead else ", adaptive" * bool(strategy.certainty)
+    return f"{start} in {strategy.limit}, {strategy.weights}{stop}"
 
 
-def _instructions(strategy: Strategy) -> str:
+def _instructions(strategy: Strategy) -> list[str]:
     length, counting = f"up to {_longest(strategy):,} tokens", _COUNTING[strategy.weights]
-    cut = "Where a chain is cut off, " + (
-        "make it give its answer." if strategy.cuts else "it has no answer."
-    )
+    cut = "make it give its answer." if strategy.cuts else "it has no answer."
     if strategy.steady:
         first, second, *_ = strategy.cuts
-        return (
-            f"Run one chain of {length}. Ask for its answer after {first:,} tokens, after {second:,} "
-            f"and so on, and stop once {strategy.steady} answers in a row agree."
-        )
+        guesses = ", ".join(map(repr, strategy.guesses[:3]))
+        return [
+            f"Run one chain of {length}.",
+            f"Ask for its answer after {first:,} tokens, after {second:,} and so on.",
+            f"Stop once {strategy.steady} answers in a row agree"
+            + (f", unless that is one of the model's stock guesses, such as {guesses}." if guesses else "."),
+        ]
     if strategy.chains == 1:
-        return f"Run one chain of {length}. {cut.replace('Where a chain', 'If it')}"
+        return [f"Run one chain of {length}.", f"If it is cut off, {cut}"]
     if strategy.side_by_side:
-        return f"Run {strategy.chains} chains of {length} each. {cut} {counting}"
+        return [f"Run {strategy.chains} chains of {length} each.", f"If one is cut off, {cut}", counting]
     stop = f"the leading answer is {strategy.certainty:.0%} sure to stay ahead"
     if strategy.lead:
-        stop = f"one answer leads by {strategy.lead:.1f} votes, or by less as the tokens run out"
+        stop = f"one answer leads by {strategy.lead:.1f} votes (fewer as the tokens run out)"
     most = f"{strategy.limit:,} tokens"
     if strategy.limit > strategy.chains * strategy.mean_length:
-        most = f"{strategy.chains} chains and {most}"
-    return f"Run chains of {length} one after another, within {most}. {counting} Stop once {stop}."
+        most = f"{strategy.chains} chains or {most}"
+    return [f"Run chains of {length} one after another.", counting, f"Stop once {stop}, or at {most}."]
 
 
 def notes(chosen: Chosen, adviser: Adviser, budget: Budget) -> str:
@@ -107,9 +111,10 @@ def notes(chosen: Chosen, adviser: Adviser, budget: Budget) -> str:
             f"{problems} problem{'s are' if problems > 1 else ' is'} too few to promise an accuracy. "
             f"Under {FEWEST_PROBLEMS}, only plain votes and single chains are compared."
         )
-    if (seen := chosen.credit.mean()) - chosen.accuracy >= 0.005:
+    if round(seen := chosen.credit.mean() + _HALVES_UP, 3) != round(chosen.accuracy + _HALVES_UP, 3):
         found.append(
-            f"It scored {seen:.1%} on these problems, in part through the luck of being picked from many."
+            f"It scored {seen:.1%} on these problems; "
+            "the forecast takes off the luck of being picked from many."
         )
     tokens = meter.highest_limit(Strategy(2**40, cap, 1, (), 0), budget.amount) if meter else budget.amount
     stored, lengths = chains.stored(cap), chains.lengths(cap)

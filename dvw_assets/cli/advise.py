@@ -1,6 +1,8 @@
 """`dvw advise`"""
 
 import json
+import shlex
+import textwrap
 from math import ceil
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -78,6 +80,8 @@ def advise(
     """Say how to spend a budget: the best strategy of each arm, and which arm to use."""
     if not 0 <= tolerance <= 100:
         raise UserError(f"--tolerance {tolerance:g}: give points of accuracy, from 0 to 100.")
+    if goal != "best" and not save:
+        raise UserError(f"--goal {goal} says which strategy to save. Add --save FILE.")
     from dvw_assets.pipeline.advising import advise_study
     from dvw_assets.pipeline.catalog import open_project
     from dvw_assets.study import arm_label
@@ -97,7 +101,7 @@ def advise(
     for warning in filter(None, [advice.scope, *advice.alarms]):
         aside.print(warning, style="bold")
     if as_json:
-        print(json.dumps([_object(arm) | {"scope": advice.scope} for arm in advice.arms], indent=2))
+        print(json.dumps([{"scope": advice.scope} | _object(arm) for arm in advice.arms], indent=2))
     else:
         _print(advice)
     for arm in advice.left_out:
@@ -106,7 +110,9 @@ def advise(
     if save:
         recipe = advice.recipe(getattr(advice.best, goal, None))
         recipe.save(save)
-        aside.print(f"\nSaved the recipe of {arm_label(*recipe.arm)}. To use it: dvw serve {save}")
+        aside.print(
+            f"\nSaved the recipe of {arm_label(*recipe.arm)}. To use it: dvw serve {shlex.quote(str(save))}"
+        )
         if recipe.imported:
             aside.print(
                 "The chains were imported, so first check `model` and `mode` in it against what made them."
@@ -123,25 +129,25 @@ def _object(advice: "ArmAdvice") -> dict[str, Any]:
 
 
 def _print(advice: "Advice") -> None:
-    from rich.padding import Padding
-
     from dvw_assets.report.words import counted
     from dvw_assets.study import arm_label
 
-    best, width = advice.best, min(console.width, 100)
+    best = advice.best
     amount = f"{best.budget:g} seconds" if best.limit == "seconds" else f"{best.budget:,} tokens"
     spending = f"At an average of {amount}" if best.limit == "average" else f"Within {amount}"
     opening = (
         f"{spending} a problem, from replays of the stored chains of {counted(best.problems, 'problem')}."
     )
     ranked = sorted(advice.arms, key=lambda arm: arm.rank or 0)
-    console.print(" ".join([opening, *_arm_to_use(ranked)]), soft_wrap=False, width=width)
+    console.print(_wrapped(" ".join([opening, *_arm_to_use(ranked)])))
     for arm in ranked:
         console.print(f"\n{arm_label(arm.model, arm.mode)}: {arm.strategy}", style="bold")
-        for index, paragraph in enumerate(_paragraphs(arm)):
-            console.print(
-                Padding(paragraph, (int(index > 1), 0, 0, 2), expand=False), soft_wrap=False, width=width
-            )
+        console.print("\n\n".join(_wrapped(paragraph, "  ") for paragraph in _paragraphs(arm)))
+
+
+def _wrapped(text: str, indent: str = "") -> str:
+    width = min(console.width, 100)
+    return textwrap.fill(text, width, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False)
 
 
 def _arm_to_use(ranked: "list[ArmAdvice]") -> list[str]:
@@ -166,21 +172,20 @@ def _arm_to_use(ranked: "list[ArmAdvice]") -> list[str]:
 
 def _paragraphs(best: "ArmAdvice") -> list[str]:
     from dvw_assets.advice import FEWEST_PROBLEMS
-    from dvw_assets.report.words import difference, percent
+    from dvw_assets.report.words import difference, percent, span
 
-    interval = f"{percent(best.accuracy_low)} to {percent(best.accuracy_high)}"
-    expected = (
-        f"Expect {percent(best.accuracy)} right (95% interval {interval}) for {_spending(best)} on average."
-    )
-    if best.problems < FEWEST_PROBLEMS:
-        expected = f"Its accuracy could be anywhere from {interval}. It takes {_spending(best)} on average."
-    elif best.strategy == best.baseline:
-        expected += " No other strategy is clearly better than this plain one."
-    else:
+    spending, interval = f"{_spending(best)} on average", span(vars(best), "accuracy")
+    expected = f"Expect {percent(best.accuracy)} right (95% range {interval}) for {spending}."
+    # No sample shows that a strategy is never wrong.
+    if best.problems < FEWEST_PROBLEMS or percent(best.accuracy) == percent(1):
+        expected = f"Its accuracy could be anywhere from {interval}. It takes {spending}."
+    if best.strategy != best.baseline:
         expected += (
             f" The best fixed split, {best.baseline}, gets {percent(best.baseline_accuracy)} for "
             f"{_spending(best, 'baseline_')}, so the gain is {difference(vars(best), 'gain')}."
         )
+    elif best.problems >= FEWEST_PROBLEMS:
+        expected += " No other strategy is clearly better than this plain one."
     if best.peak_cache_bytes:
         expected += f" The cache holds at most {ceil(best.peak_cache_bytes / 2**20):,} MiB."
     paragraphs, dearest = [best.instructions, expected], best
@@ -190,7 +195,8 @@ def _paragraphs(best: "ArmAdvice") -> list[str]:
             dearest = cheap
             paragraphs.append(
                 f"To come close to {aim} for less (--goal {goal}): {cheap.instructions} "
-                f"Expect {percent(cheap.accuracy)} right for {_spending(cheap)}."
+                f"Expect {percent(cheap.accuracy)} right ({span(vars(cheap), 'accuracy')}) "
+                f"for {_spending(cheap)}."
             )
     return paragraphs + [best.notes] * bool(best.notes)
 
@@ -201,6 +207,6 @@ def _spending(advice: "ArmAdvice", whose: str = "") -> str:
 
 
 def stored_profile(project: Any) -> Any:
-    from dvw_assets.pipeline import advising
+    from dvw_assets.pipeline import stored_profile
 
-    return advising.stored_profile(project)
+    return stored_profile.stored_profile(project)

@@ -26,6 +26,7 @@ from dvw_assets.pipeline.pipeline import Pipeline
 from dvw_assets.pipeline.project import Project
 from dvw_assets.pipeline.stage import Inputs
 from dvw_assets.pipeline.stages.bootstrap_intervals import RESULTS_STAGE, read_scope
+from dvw_assets.pipeline.stored_profile import stored_profile
 from dvw_assets.recipe import RECIPE_FORMAT, Expected, Mix, Recipe, RecipeModel
 from dvw_assets.study import Arm, Study, arm_label
 
@@ -126,22 +127,6 @@ def advise_study(
     alarms = grades["grading_notes"].filter("leads")["text"].to_list()
     by_arm = {each.chains.arm: each for each in advisers}
     return Advice(found, scope.sentence, alarms, left_out, pipeline, by_arm)
-
-
-def stored_profile(project: Project) -> pl.DataFrame:
-    """No rows, if nothing has been profiled."""
-    from pandera.errors import SchemaError
-
-    from dvw_assets.schemas.columns import conform, dtypes
-    from dvw_assets.schemas.profile import PROFILE, PROFILE_FILE_NAME
-
-    file = project.folder.root / PROFILE_FILE_NAME
-    try:
-        return conform(pl.read_parquet(file.read_bytes()), PROFILE)
-    except FileNotFoundError:
-        return pl.DataFrame(schema=dtypes(PROFILE))
-    except (pl.exceptions.PolarsError, SchemaError) as error:
-        raise UserError(f"{file} is damaged. Run `dvw profile {project.study.name}` again.") from error
 
 
 def _budget(budget: int | None, average: int | None, seconds: float | None) -> Budget | None:

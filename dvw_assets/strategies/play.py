@@ -95,7 +95,7 @@ def _probe(strategy: Strategy, chain: _Progress, room: int) -> Generator[Order, 
         if chain.ended:
             return
         yield from _force(strategy, [(chain, cut)])
-        chain.probes.append(chain.answer)
+        chain.probes.append(None if chain.answer in strategy.guesses else chain.answer)
         if len(chain.probes) >= strategy.steady:
             classes = yield from _classes(chain.probes[-strategy.steady :])
             chain.steady = bool(rules.is_steady(strategy, np.array(classes)))

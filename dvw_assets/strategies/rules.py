@@ -29,11 +29,11 @@ def rooms(strategy: Strategy) -> NDArray[np.int64]:
 
 def least_room(strategy: Strategy) -> int:
     """With fewer tokens left, no further chain is started."""
-    return strategy.forcing_tokens + (strategy.cuts[0] if strategy.cuts else 1)
+    return strategy.forcing_tokens + min((*strategy.cuts, 1 + strategy.mean_length // 2))
 
 
 def is_steady(strategy: Strategy, classes: NDArray[Any]) -> Numbers:
-    """Whether to leave a chain whose probes so far, along the last axis, gave these classes."""
+    """Whether to leave a chain whose probes, along the last axis, gave these classes. A guess is -1."""
     recent = classes[..., -strategy.steady :]
     agree = ((recent == recent[..., -1:]) & (recent >= 0)).all(axis=-1)
     return agree & (0 < strategy.steady <= classes.shape[-1])

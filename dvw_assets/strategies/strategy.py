@@ -19,9 +19,10 @@ class Strategy:
     forcing_tokens: int  # the most that one forced answer may take
     side_by_side: bool = False  # all chains start at once, each with an equal part of the limit
     weights: Weights = "equal"
-    mean_length: int = 1  # a chain of this length has one vote, where weights are `short`
+    mean_length: int = 1  # of the study's chains at this cap
     # The rest is for chains one after another, and is off at 0.
     steady: int = 0  # force an answer at every cut, and leave the chain when so many in a row agree
+    guesses: tuple[str, ...] = ()  # answers that never count as steady
     lead: float = 0.0  # stop at this lead, which shrinks in step with what is left of the limit
     certainty: float = 0.0  # stop by Adaptive-Consistency
 

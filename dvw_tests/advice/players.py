@@ -88,7 +88,8 @@ def _one_chain(strategy, chain, room):
         if strategy.steady and chain.position in strategy.cuts[:-1] and not chain.ended:
             answer, tokens = chain.forced(chain.position)
             probes, paid, probed_at = [*probes, answer], paid + tokens, chain.position
-            if answer >= 0 and probes[-strategy.steady :] == [answer] * strategy.steady:
+            counts = answer >= 0 and str(answer) not in strategy.guesses
+            if counts and probes[-strategy.steady :] == [answer] * strategy.steady:
                 return answer, chain.position, True, chain.position + paid
     if chain.ended:
         answer, tokens = chain.own_answer, 0
@@ -113,7 +114,9 @@ def _weight(strategy, length, settled):
 
 def _stops(strategy, totals, spent):
     top, second = [*sorted(totals.values(), reverse=True), 0, 0][:2]
-    if strategy.limit - spent < strategy.forcing_tokens + min(strategy.cuts, default=1):
+    if strategy.limit - spent < strategy.forcing_tokens + min(
+        [*strategy.cuts, 1 + strategy.mean_length // 2]
+    ):
         return True
     if strategy.certainty and beta.sf(0.5, top // 4096 + 1, second // 4096 + 1) >= strategy.certainty:
         return True

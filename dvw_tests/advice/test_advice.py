@@ -92,8 +92,9 @@ def test_a_budget_with_no_room_to_force_counts_the_chains_that_end():
     study = study_of([80])
     graded = graded_of(study, 20, right_if_finished)
     advice = advised(study, graded, 80)
-    assert advice.baseline == "1x77"
-    assert advice.baseline_accuracy == pytest.approx(graded["finished"].mean())
+    ended = graded.group_by("problem_id").agg(pl.col("finished").sum())["finished"].to_numpy()
+    assert advice.baseline == "2x37"
+    assert advice.baseline_accuracy == pytest.approx(1 - np.mean((4 - ended) * (3 - ended) / 12))
 
 
 def test_a_real_gain_is_found():
@@ -169,9 +170,9 @@ def test_luck_is_taken_from_the_best_of_equals_and_not_from_a_clear_winner():
 
 
 def test_cheapest_gives_up_no_more_than_the_tolerance():
-    field = Field(np.array([[0.8], [0.797], [0.79]]), np.array([9.0, 3, 1]))
+    field = Field(np.tile([[0.8], [0.797], [0.79]], 3), np.array([9.0, 3, 1]))
     best = field.best(np.inf)
-    assert [field.cheapest_above(0.8 - points, best).dear[0] for points in (0, 0.005, 0.02)] == [0, 1, 2]
+    assert [field.cheapest_near(best, points).dear[0] for points in (0, 0.005, 0.02)] == [0, 1, 2]
 
 
 def test_every_rung_of_the_ladder_is_what_asking_for_it_alone_gives():

@@ -72,6 +72,7 @@ def test_replay_equals_the_live_rules_and_the_manual(kind):
     tried |= {
         replace(each, steady=2) for each in tried if each.lead and each.weights == "short" and each.cuts
     }
+    tried |= {replace(each, guesses=("1",)) for each in tried if each.steady == 2}
     tried |= {replace(each, weights="ended") for each in tried if each.side_by_side and each.chains == 3}
     groups = {}
     for strategy in tried:

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from dvw_assets.advice import Budget, advise_on, advisers_of
-from dvw_assets.advice.meters import TimeMeter, predict_seconds
+from dvw_assets.advice.meters import TimeMeter
 from dvw_assets.advice.replay import chains_played, replay
 from dvw_assets.advice.scores import Scores
 from dvw_assets.strategies import Strategy
@@ -12,6 +12,11 @@ from dvw_tests.advice.made_up import chains_of, graded_of, profile_of, study_of
 
 def step(width, context):
     return 0.01 + 0.002 * width + 0.00005 * width * context
+
+
+def predict_seconds(profile, lengths, prompt_tokens, side_by_side):
+    tokens = np.array(lengths)[:, None]
+    return TimeMeter(profile, prompt_tokens, max(lengths)).seconds(tokens, 0 * tokens, side_by_side)[0]
 
 
 def test_predictions_match_a_step_by_step_sum():
