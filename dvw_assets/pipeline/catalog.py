@@ -2,6 +2,8 @@
 
 import os
 import re
+import tomllib
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -16,7 +18,7 @@ from dvw_assets.pipeline.project import Project
 from dvw_assets.pipeline.stored_study import stored_wording
 from dvw_assets.sources import local_source
 from dvw_assets.store.atomic import write_atomically
-from dvw_assets.store.layout import StudyFolder
+from dvw_assets.store.layout import StudyFolder, digest
 from dvw_assets.study_file import parse_study, read_study_text
 
 _SHIPPED = Path(__file__).parents[1] / "studies"
@@ -98,6 +100,7 @@ def register(project: Project) -> None:
         text = rebased(text, project.base, project.folder.root)
         if project.file not in BUILT_IN.values():
             text = f"{_COPY_NOTICE}{project.file.name!r}\n{text}"
+            _refuse_to_undo_edits(project, text)
     home = project.folder.study_file
     if not home.exists() or read_study_text(home) != text:
         write_atomically(home, text.encode())
@@ -120,6 +123,20 @@ def rebased(text: str, old: Path, new: Path) -> str:
         if not Path(section[key]).is_absolute() and (old / section[key]).exists():
             section[key] = _relative(old / section[key], new)
     return tomlkit.dumps(document)
+
+
+def _refuse_to_undo_edits(project: Project, text: str) -> None:
+    """Sync brings edits into the copy, of which the original knows nothing."""
+    home, note = project.folder.study_file, project.folder.derived / "copied"
+    new = digest(tomllib.loads(text))
+    if home.exists() and note.exists():
+        with suppress(tomllib.TOMLDecodeError):
+            if digest(tomllib.loads(read_study_text(home))) not in (new, note.read_text(encoding="utf-8")):
+                raise UserError(
+                    f"{home} has been edited since it was copied from {project.file}. To keep those edits, "
+                    f"name the study as `{project.study.name}`. To replace them, delete {note}."
+                )
+    write_atomically(note, new.encode())
 
 
 def _relative(path: Path, start: Path) -> str:

@@ -71,7 +71,7 @@ def preview(pipeline: Pipeline, standing: Standing) -> dict[str, object]:
         facts["dagster/row_count"] = standing.stage_rows
         if partition:
             facts["dagster/partition_row_count"] = receipt.rows[name]
-    own = dict(receipt.metadata)
+    own = {label: fact for label, fact in receipt.metadata.items() if label != "brief"}  # the terminal's
     captions, identity = own.pop("captions", {}), own.pop("identity", None)
     provenance = [json.loads(each) for each in own.pop("provenance", [])]
     if headline := own.pop("headline", None):
