@@ -57,6 +57,10 @@ def dvw(clone, *arguments):
     return CliRunner().invoke(app, [*arguments, "--data", str(clone.top / "data")], catch_exceptions=False)
 
 
+def edit(clone, old, new):
+    clone.write_study(clone.folder.study_file.read_text().replace(old, new))
+
+
 def remote_files(remote, branch="main"):
     return set(git(remote, "ls-tree", "-r", "--name-only", branch).splitlines())
 

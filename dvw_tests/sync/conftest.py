@@ -40,3 +40,12 @@ def remote(empty_remote, clone):
     founder.commit("code.py", "first")
     founder.git("push", "origin", "main")
     return empty_remote
+
+
+@pytest.fixture
+def pair(remote, clone):
+    first, second = clone("first"), clone("second")
+    first.write_study()
+    first.sync()
+    second.sync()
+    return first, second

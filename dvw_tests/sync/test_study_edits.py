@@ -1,20 +1,7 @@
 import pytest
 
 from dvw_assets.errors import UserError
-from dvw_tests.sync.clones import STUDY
-
-
-@pytest.fixture
-def pair(remote, clone):
-    first, second = clone("first"), clone("second")
-    first.write_study()
-    first.sync()
-    second.sync()
-    return first, second
-
-
-def edit(clone, old, new):
-    clone.write_study(clone.folder.study_file.read_text().replace(old, new))
+from dvw_tests.sync.clones import STUDY, edit
 
 
 def test_edits_of_different_lines_are_both_kept(pair):

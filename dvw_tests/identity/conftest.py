@@ -1,0 +1,3 @@
+from dvw_tests.pipeline.conftest import fill, in_process, lab
+
+__all__ = ["fill", "in_process", "lab"]
