@@ -58,6 +58,6 @@ def _weights(model: Model, base: Path | None) -> dict[str, Any]:
         return {**facts, "repository": None if on_the_hub else "", **facts_of_files(place)}
     if not on_the_hub:
         return {**facts, "repository": ""}
-    if revision != "main":
-        facts["revision" if _COMMIT.fullmatch(revision) else "branch"] = revision
-    return {**facts, "repository": model.id}
+    if _COMMIT.fullmatch(revision):
+        return {**facts, "repository": model.id, "revision": revision}
+    return {**facts, "repository": model.id, "branch": "" if revision == "main" else revision}

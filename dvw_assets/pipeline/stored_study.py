@@ -1,6 +1,7 @@
 """A study's trace files, checked: none is damaged, and each arm has the one identity that the study says."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from functools import reduce
@@ -13,7 +14,7 @@ from dvw_assets.identity.files import cached_commit
 from dvw_assets.pipeline.project import Project
 from dvw_assets.pipeline.stored_partition import StoredPartition
 from dvw_assets.store.census import Census
-from dvw_assets.store.layout import StudyFolder, partition_path
+from dvw_assets.store.layout import StudyFolder, arm_folders, partition_path
 from dvw_assets.store.ledger import examine
 from dvw_assets.store.trace_files import TraceFile, all_trace_files, list_trace_files, set_aside
 from dvw_assets.study import Arm, Partition, Study
@@ -104,10 +105,13 @@ def asked_identities(project: Project, stored: dict[TraceFile, Identity]) -> dic
     if project.study.imported:
         return {}
     asked = study_identities(project.study, project.base)
+    branches = defaultdict(set)
+    for file, identity in stored.items():
+        branches[file.arm].add(identity.branch or "")
     for arm, identity in asked.items():
         # Chains sampled from a branch stay good when it moves on. For another branch, its commit decides.
-        if identity.branch and stored and all(each.branch != identity.branch for each in stored.values()):
-            commit = cached_commit(project.study.model_named(arm.model).id, identity.branch)
+        if identity.branch is not None and branches[arm_folders(arm)] - {identity.branch}:
+            commit = cached_commit(project.study.model_named(arm.model).id, identity.branch or "main")
             asked[arm] = identity.model_copy(update={"revision": commit})
     return asked
 

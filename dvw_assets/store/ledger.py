@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import cache
 from typing import NamedTuple
 
 import polars as pl
@@ -28,6 +28,8 @@ _BATCH_BYTES = 8_000_000
 _WRITERS = 4
 # By a file's digest, so it holds for any study: its identity as JSON.
 _passed: dict[str, str] = {}
+# The digests that each study's ledger is known to list, so that a run does not read it for every problem.
+_listed: dict[StudyFolder, set[str]] = defaultdict(set)
 
 
 class NewTraces(NamedTuple):
@@ -66,35 +68,29 @@ def store_traces(folder: StudyFolder, batch: Sequence[NewTraces], *, bulk: bool 
 def examine(folder: StudyFolder, files: Iterable[TraceFile]) -> Examined:
     """A file that has passed before is known by its name, and may have been damaged since."""
     files = list(files)
-    recorded = _recorded(folder)
-    _passed.update(recorded)
+    listed = _listed[folder]
+    if any(file.digest not in listed for file in files):
+        _read_ledger(folder)
     faults = _check([file for file in files if file.digest not in _passed])
     passed = {file: _passed[file.digest] for file in files if file.digest in _passed and file not in faults}
     if folder.derived.exists():  # else only looking at a study would write to it
-        _record(folder, {file.digest: each for file, each in passed.items() if file.digest not in recorded})
+        _record(folder, {file.digest: each for file, each in passed.items() if file.digest not in listed})
     return Examined({file: _identity(each) for file, each in passed.items()}, faults)
 
 
-def _recorded(folder: StudyFolder) -> dict[str, str]:
-    try:
-        return _parse((folder.derived / "ledger.jsonl").read_bytes())
-    except OSError:
-        return {}
-
-
-@lru_cache(maxsize=1)
-def _parse(ledger: bytes) -> dict[str, str]:
-    recorded: dict[str, str] = {}
-    for line in ledger.splitlines():
-        with suppress(ValueError, TypeError):  # torn by a kill
-            identity, digests = json.loads(line)
-            _identity(identity)
-            recorded |= dict.fromkeys(digests, identity)
-    return recorded
+def _read_ledger(folder: StudyFolder) -> None:
+    with suppress(OSError):
+        for line in (folder.derived / "ledger.jsonl").read_bytes().splitlines():
+            with suppress(ValueError, TypeError):  # torn by a kill
+                identity, digests = json.loads(line)
+                _identity(identity)
+                _passed.update(dict.fromkeys(digests, identity))
+                _listed[folder].update(digests)
 
 
 def _record(folder: StudyFolder, identities: Mapping[str, str]) -> None:
     _passed.update(identities)
+    _listed[folder].update(identities)
     digests = defaultdict(list)
     for digest, identity in identities.items():
         digests[identity].append(digest)

@@ -4,6 +4,7 @@ import io
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import polars as pl
@@ -22,13 +23,17 @@ class StoredProblems(NamedTuple):
     stamp: Mapping[str, str]
 
 
-def read_problems_file(folder: StudyFolder, file: Path | None = None) -> StoredProblems | None:
-    """The study's own file, or one that is offered in its place. None if it is missing or damaged."""
+def read_problems_file(folder: StudyFolder) -> StoredProblems | None:
+    """None if it is missing or damaged."""
     try:
-        content = (file := file or folder.problems_file).read_bytes()
+        return parse_problems(folder, folder.problems_file.read_bytes())
     except FileNotFoundError:
         return None
-    if not _is_readable(folder, file, content):
+
+
+def parse_problems(folder: StudyFolder, content: bytes | None) -> StoredProblems | None:
+    """Any version of the study's file. None if it is damaged."""
+    if not content or not _is_readable(folder, content):
         return None
     table, stamp = pl.read_parquet(content), pl.read_parquet_metadata(io.BytesIO(content))
     if not _FORMAT_1_COLUMNS.items() <= table.schema.items() or stamp.get("rows") not in (None, _sum(table)):
@@ -39,9 +44,11 @@ def read_problems_file(folder: StudyFolder, file: Path | None = None) -> StoredP
 
 def write_problems_file(folder: StudyFolder, table: pl.DataFrame, stamp: Mapping[str, str]) -> None:
     buffer = io.BytesIO()
+    stamp = {key: value for key, value in stamp.items() if key != "ARROW:schema"}
     # Parquet has no checksum of its own here, and a flipped bit can leave a readable, wrong gold.
     table.write_parquet(buffer, metadata={**stamp, "rows": _sum(table)})
     write_atomically(folder.problems_file, buffer.getvalue(), durable=True)
+    folder.derived.mkdir(exist_ok=True)
     _remember(folder, content_digest(buffer.getvalue()))
 
 
@@ -50,18 +57,21 @@ def _sum(table: pl.DataFrame) -> str:
     return digest([column.to_list() for column in texts])
 
 
-def _is_readable(folder: StudyFolder, file: Path, content: bytes) -> bool:
+def _is_readable(folder: StudyFolder, content: bytes) -> bool:
     own = content_digest(content)
     if (folder.derived / "readable" / own).exists():
         return True
-    if own not in _readable and unreadable_parquet([file]):
-        return False
-    _readable.add(own)
-    if folder.derived.exists():  # else only looking at a study would write to it
-        _remember(folder, own)
+    if own not in _readable:
+        with TemporaryDirectory() as scratch:
+            (copy := Path(scratch, own)).write_bytes(content)
+            if unreadable_parquet([copy]):
+                return False
+    _remember(folder, own)
     return True
 
 
 def _remember(folder: StudyFolder, own: str) -> None:
-    with suppress(OSError):
-        write_atomically(folder.derived / "readable" / own, b"")
+    _readable.add(own)
+    if folder.derived.exists():  # else only looking at a study would write to it
+        with suppress(OSError):
+            write_atomically(folder.derived / "readable" / own, b"")

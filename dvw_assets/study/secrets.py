@@ -11,15 +11,17 @@ import tomlkit
 _IN_A_URL = re.compile(r"(?<=://)[^/\s]+@")
 # Where a whole value is an address, a password may hold any character, and the scheme may be left out.
 _ADDRESS = re.compile(r"(\w+://)?(?:.*@)?([^?#]*).*", re.DOTALL)
-_SECRET_KEY = re.compile(r"(token|secret|password|credentials?|authorization|key)$", re.IGNORECASE)
+_SECRET_KEY = re.compile(
+    r"(token|secret|passw(or)?d|pwd|credentials?|auth(orization)?|cookie|key(_id)?)$", re.IGNORECASE
+)
+_TOKEN = re.compile(r"\b(hf_\w{16}|sk-[\w-]{16}|(gh[pousr]|github_pat)_\w{16}|Bearer \S)")
 _IN_A_COMMENT = re.compile(
-    r"\S+:\S+@|://\S+[@?]|\b(hf|sk|gh[pousr]|github_pat)[_-][\w-]{8}|(token|secret|password|key)\W*[=:]",
-    re.IGNORECASE,
+    rf"\S+:\S+@|://\S+[@?]|{_TOKEN.pattern}|(token|secret|password|key)\W*[=:]", re.IGNORECASE
 )
 
 
 class _Secret(NamedTuple):
-    keys: tuple[str, ...]  # from the top of a model's section
+    keys: tuple[str, ...]  # from the top of its section
     value: Any
     public: str | None  # what may be shown in its place
 
@@ -58,11 +60,13 @@ def with_secrets_of(own: str, text: str) -> str:
 
 
 def _sections(document: Any) -> dict[object, Any]:
-    """Each model's, by its name. Prompts are left alone: they are part of what a study measures."""
-    models = document.get("models")
+    """The problems' and each model's, by its name. Prompts are part of what a study measures, and stay."""
+    models, problems = document.get("models"), document.get("problems")
     tables = [each for each in models if isinstance(each, dict)] if isinstance(models, list) else []
+    names = (str(each.get("name") or str(each.get("id")).rstrip("/").rpartition("/")[2]) for each in tables)
     return {
-        str(each.get("name") or str(each.get("id")).rstrip("/").rpartition("/")[2]): each for each in tables
+        **dict(zip(names, tables, strict=True)),
+        **({None: problems} if isinstance(problems, dict) else {}),
     }
 
 
@@ -72,10 +76,14 @@ def _secrets_in(table: Mapping[str, Any], above: tuple[str, ...] = ()) -> Iterat
             yield from _secrets_in(value, (*above, key))
         elif isinstance(value, str | list) and _SECRET_KEY.search(key):
             yield _Secret((*above, key), value, None)
-        elif isinstance(value, str) and (key == "server" or re.match(r"\w+://", value)):
+        elif isinstance(value, str) and (
+            key == "server" or (key != "question" and re.match(r"\w+://", value))
+        ):
             public = _ADDRESS.sub(r"\1\2", value, count=1)
             if public != value:
                 yield _Secret((*above, key), value, public)
+        elif above and (_TOKEN.search(str(value)) or _IN_A_URL.search(str(value))):  # among vLLM's options
+            yield _Secret((*above, key), value, None)
 
 
 def _get(table: Any, keys: tuple[str, ...]) -> Any:

@@ -11,13 +11,14 @@ from dvw_assets.errors import UserError
 from dvw_assets.store.approval import hold_for_approval
 from dvw_assets.store.atomic import write_atomically
 from dvw_assets.store.layout import StudyFolder
-from dvw_assets.store.problems import read_problems_file
+from dvw_assets.store.problems import parse_problems, read_problems_file, write_problems_file
 from dvw_assets.store.trace_files import keep_copy
 from dvw_assets.study import Study
 from dvw_assets.study.secrets import public_study, with_secrets_of
 from dvw_assets.study_file import parse_study, read_study_text
 from dvw_assets.sync.checkout import Checkout
 from dvw_assets.sync.git import GitError
+from dvw_assets.sync.merging import changed_golds, merge_corrections, merge_problems
 from dvw_assets.sync.objects import Changes, Entry, Tree, store_content
 from dvw_assets.sync.paths import changing_files
 
@@ -124,39 +125,51 @@ class Edits:
         stored = self._stored(self._trees[1], self._folder.study_file)
         return stored is not None and _plain(stored) != self.study.remote
 
+    def golds_to_push(self) -> str:
+        """Those that differ from the remote's, in words."""
+        local, _, remote = self._versions(self._folder.problems_file)
+        if local == remote:
+            return ""
+        ours, theirs = (parse_problems(self._folder, content) for content in (local, remote))
+        return changed_golds(theirs, ours) if ours and theirs else ""
+
     def _settle_problems(self) -> None:
-        """Where both have changed, the remote's is taken. A local source's edits then go in once more."""
-        file = self._folder.problems_file
-        if file.exists() and not read_problems_file(self._folder):
-            self._report(
-                f"{file} is damaged. It is now {keep_copy(self._folder, file.name, file.read_bytes())}."
-            )
+        folder, file = self._folder, self._folder.problems_file
+        ours = read_problems_file(folder)
+        if file.exists() and not ours:
+            self._report(f"{file} is damaged. It is now {keep_copy(folder, file.name, file.read_bytes())}.")
             file.unlink()
-        versions = self._versions(file)
-        if versions.newer == "local" or versions.remote is None or versions.remote == versions.local:
+        local, base, remote = versions = self._versions(file)
+        if versions.newer == "local" or remote is None or remote == local:
             return
-        with tempfile.TemporaryDirectory() as scratch:
-            (offered := Path(scratch, file.name)).write_bytes(versions.remote)
-            if not read_problems_file(self._folder, offered):
-                self._report(
-                    f"{file.name} is damaged on {self._checkout.name}. An intact one will replace it."
-                )
-                return
-        if versions.newer is None and versions.local:
-            keep_copy(self._folder, file.name, versions.local)
-        self._take(file, versions.remote)
+        if not (merged := (theirs := parse_problems(folder, remote))):
+            self._report(f"{file.name} is damaged on {self._checkout.name}. An intact one will replace it.")
+            return
+        if versions.newer is None and local and ours:
+            keep_copy(folder, file.name, local)
+            if before := parse_problems(folder, base):
+                merged = merge_problems(ours, before, merged)
+        if ours and (golds := changed_golds(ours, merged)):
+            self._report(f"Took golds from {self._checkout.name}: {golds}.")
+        if merged is theirs:
+            self._take(file, remote)
+        else:
+            write_problems_file(folder, *merged)
+            self.pulled += 1
 
     def _settle_overrides(self) -> None:
-        """One correction a line, and the last one holds. So both sides' lines are kept, the remote's last."""
         file = self._folder.overrides_file
-        versions = self._versions(file)
-        if versions.newer == "local" or versions.remote is None or versions.remote == versions.local:
+        local, base, remote = versions = self._versions(file)
+        if versions.newer == "local" or remote is None or remote == local:
             return
-        merged = versions.remote if versions.newer else self._merge(versions, "--union")
+        merged = merge_corrections(local, base, remote) if local and not versions.newer else remote
         if merged is None:
             copy = keep_copy(self._folder, file.name, file.read_bytes())
-            self._report(f"{file} could not be merged, and now is the remote's. Yours is {copy}.")
-        self._take(file, merged or versions.remote)
+            self._report(
+                f"{file} has other columns on {self._checkout.name}, and now is the remote's. "
+                f"Add your corrections again from {copy}."
+            )
+        self._take(file, merged or remote)
 
     def _versions(self, file: Path) -> Versions:
         contents = [
@@ -181,13 +194,13 @@ class Edits:
     def _parse(self, text: str) -> Study:
         return parse_study(text, self._folder.root.name, self._folder.study_file)
 
-    def _merge(self, versions: Versions, *options: str) -> bytes | None:
+    def _merge(self, versions: Versions) -> bytes | None:
         with tempfile.TemporaryDirectory() as scratch:
             files = [Path(scratch, name) for name in Versions._fields]
             for file, content in zip(files, versions, strict=True):
                 file.write_bytes(content.removesuffix(b"\n") + b"\n" if content else b"")
             try:
-                return self._checkout.git.run("merge-file", "--stdout", *options, *map(str, files))
+                return self._checkout.git.run("merge-file", "--stdout", *map(str, files))
             except GitError:
                 return None
 

@@ -17,10 +17,16 @@ def census_of(study: Study | None, traces: TraceSync, base: Path | None = None) 
 
 
 def contradicted(ours: Study, theirs: Study | None, traces: TraceSync, base: Path) -> Census | None:
-    """The census under our study, if that turns away chains which the remote's study does not."""
-    census = census_of(ours, traces, base)
-    before = census_of(theirs, traces, base).misfits if theirs else {}
-    return census if census.misfits_in(ours) - before.keys() - traces.removed else None
+    """The census under our study, if that turns away chains which the remote's study does not.
+
+    It must hold here, where the model's files may show more, and on a machine that lacks them.
+    """
+    for files in (base, None):
+        census = census_of(ours, traces, files)
+        before = census_of(theirs, traces, files).misfits if theirs else {}
+        if census.misfits_in(ours) - before.keys() - traces.removed:
+            return census
+    return None
 
 
 def unfit_to_push(study: Study, traces: TraceSync) -> set[TraceFile]:

@@ -123,6 +123,8 @@ class Syncer:
         except UserError:
             if edits.changes():
                 raise
+        if golds := edits.golds_to_push():
+            self._say_once(f"Giving golds to {self.checkout.name}: {golds}.")
         if edits.secret_is_on_the_remote():
             self._say_once(
                 f"{self._path}/study.toml on {self.checkout.name} holds a password or token. Sync takes it "

@@ -180,7 +180,7 @@ def test_corrections_to_grades_from_both_sides_are_kept(pair):
 )
 def test_a_secret_comes_out_of_a_study_and_goes_back(lines):
     text = STUDY.replace('model"\n', f'model"\n{lines}\n') + "system = 'Use db://a:b@c # key: x'\n"
-    public = public_study(text + '# server = "http://old:PLANTED@localhost"\ntop_k = 3 # hf_PLANTEDPLANTED\n')
+    public = public_study(text + '# server = "http://old:PLANTED@localhost"\ntop_k = 3 # hf_PLANTEDPLANTEDPLANTED\n')
     assert "PLAN" not in public
     assert public_study(public) == public
     assert tomllib.loads(with_secrets_of(text, public)) == tomllib.loads(text + "top_k = 3")
