@@ -62,7 +62,7 @@ def sync(
 
 
 def _show_in_dagster(names: list[str], data: Path) -> None:
-    from dvw_assets.assets.refresh import refresh_all
+    from dvw_assets.cli.refresh import refresh_all
     from dvw_assets.pipeline.catalog import read_project, register
 
     try:

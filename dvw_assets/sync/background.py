@@ -35,7 +35,7 @@ class BackgroundSync:
         self,
         folder: StudyFolder,
         report: Callable[[str], None],
-        prepare: Prepare = lambda _: None,
+        prepare: Prepare,
         *,
         gap_seconds: float = 10,
         poll_seconds: float = 60,

@@ -13,10 +13,13 @@ from dvw_assets.errors import UserError
 from dvw_assets.identity import Identity, stated_identity
 from dvw_assets.pipeline.catalog import open_project
 from dvw_assets.pipeline.pipeline import Pipeline
+from dvw_assets.store.layout import StudyFolder
+from dvw_assets.store.ledger import NewTraces, store_traces
 from dvw_assets.store.trace_files import parse_trace_file, write_trace_file
-from dvw_assets.study import Arm, Mode, Model
+from dvw_assets.study import Arm, Mode, Model, Partition
 from dvw_tests.lab import Lab
 from dvw_tests.scripted_engine import ScriptedEngine
+from dvw_tests.sync.clones import chain_rows
 
 COMMIT, OTHER_COMMIT = "a1" * 20, "b2" * 20
 THINK = Arm("tiny", "think")
@@ -120,6 +123,24 @@ def test_what_a_study_file_alone_can_show(fields, difference):
     stored = stored.completed_by(Identity(revision=COMMIT, branch="", dtype="bfloat16"))
     asked = stated_identity(Model(**{"id": "some/Model", **fields}), Mode())
     assert [each.fact for each in stored.differences(asked)] == ([difference] if difference else [])
+
+
+def test_another_branch_is_other_weights_unless_the_cache_shows_the_same_commit(tmp_path, monkeypatch):
+    lab = Lab(tmp_path, "some/tiny", problems=2)
+    cached = {}
+    monkeypatch.setattr("dvw_assets.pipeline.stored_study.cached_commit", lambda _, name: cached.get(name))
+    stored = lab.pipeline().stored(partition := Partition(*THINK, 1))
+    rows = chain_rows("p0", Identity(model="tiny", revision=COMMIT, branch="v1"))
+    store_traces(StudyFolder(lab.root), [NewTraces(partition, stored.keys["p0"], None, rows)])
+    for branch in ("main", "v2"):
+        lab.edit(models=[{"id": "some/tiny", "revision": branch}])
+        with pytest.raises(UserError, match="branch: 'v1' is stored"):
+            lab.dvw("run", "small")
+        cached[branch] = COMMIT
+        assert chains(lab).height == 1
+    cached["v1"] = OTHER_COMMIT  # it has moved on, and the study has not
+    lab.edit(models=[{"id": "some/tiny", "revision": "v1"}])
+    assert chains(lab).height == 1
 
 
 def test_the_strongest_shared_proof_decides_on_weights():

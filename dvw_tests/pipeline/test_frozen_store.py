@@ -1,4 +1,4 @@
-"""A store of format version 1, made by a real run. Every later version must open it: never remake it."""
+"""A store of each format, made by a real run. Every later version must open them: never remake one."""
 
 import os
 import shutil
@@ -10,36 +10,43 @@ import polars as pl
 import pytest
 
 from dvw_assets.errors import UserError
-from dvw_assets.pipeline.catalog import open_study
+from dvw_assets.pipeline.catalog import open_project
 from dvw_assets.pipeline.pipeline import Pipeline
 from dvw_assets.store.trace_files import parse_trace_file, write_trace_file
 from dvw_tests import REPOSITORY
 from dvw_tests.lab import serving
 
-FROZEN = REPOSITORY / "dvw_tests/format_1"
+each_format = pytest.mark.parametrize("data", [1, 2], indirect=True)
 
 
 @pytest.fixture
-def data(tmp_path):
-    return shutil.copytree(FROZEN, tmp_path / "data")
+def data(request, tmp_path):
+    return shutil.copytree(REPOSITORY / f"dvw_tests/format_{getattr(request, 'param', 1)}", tmp_path / "data")
 
 
+def assert_holds_the_frozen_answers(data):
+    expected = pl.read_csv(data / "answers.csv", schema_overrides={"answer": pl.String})
+    answers = Pipeline(open_project("frozen", data)).whole("forced_answers")
+    assert set(answers.select(expected.columns).rows()) >= set(expected.rows())
+    return answers.height - expected.height
+
+
+@each_format
 def test_it_opens_whole(data):
-    pipeline = Pipeline(open_study("frozen", data))
-    assert not any(receipt.faults for receipt in pipeline.ensure_traces().values())
-    expected = pl.read_csv(FROZEN / "answers.csv", schema_overrides={"answer": pl.String})
-    assert pipeline.whole("forced_answers").select(expected.columns).rows() == expected.rows()
+    receipts = Pipeline(open_project("frozen", data)).ensure_traces()
+    assert not any(receipt.faults for receipt in receipts.values())
+    assert assert_holds_the_frozen_answers(data) == 0
 
 
 @pytest.mark.parametrize("change", [{}, {"cuts": pl.lit("a new layout"), "more": 1}])
 def test_a_newer_format_is_refused_and_left_alone(data, change):
     for path in sorted(data.glob("frozen/traces/**/*.parquet"))[-2:]:
         file, newer = parse_trace_file(path), data / "newer.parquet"
-        pl.read_parquet(path).with_columns(format_version=pl.lit(2, pl.Int32), **change).write_parquet(newer)
+        pl.read_parquet(path).with_columns(format_version=pl.lit(3, pl.Int32), **change).write_parquet(newer)
         write_trace_file(path.parent, file.key, file.parent, newer.read_bytes())
         path.unlink()
-    with pytest.raises(UserError, match=r"format version 2.*Upgrade dvw"):
-        Pipeline(open_study("frozen", data)).graded()
+    with pytest.raises(UserError, match=r"format version 3.*Upgrade dvw"):
+        Pipeline(open_project("frozen", data)).graded()
     assert not (data / "frozen/set_aside").exists()
 
 

@@ -12,6 +12,7 @@ from dvw_assets.schemas.stored import TRACE_FILE
 from dvw_assets.store.layout import StudyFolder
 from dvw_assets.store.ledger import NewTraces, store_traces
 from dvw_assets.study import Partition
+from dvw_assets.sync.background import BackgroundSync
 from dvw_assets.sync.checkout import Checkout
 from dvw_assets.sync.round import Syncer
 
@@ -65,6 +66,11 @@ def remote_files(remote, branch="main"):
     return set(git(remote, "ls-tree", "-r", "--name-only", branch).splitlines())
 
 
+def remote_objects(remote):
+    """All that was ever pushed."""
+    return subprocess.check_output(["git", "cat-file", "--batch-all-objects", "--batch"], cwd=remote)
+
+
 class Clone:
     def __init__(self, top, data="data", study="study"):
         self.top = top
@@ -104,6 +110,9 @@ class Clone:
         )
         syncer.sync(**options)
         return syncer
+
+    def in_background(self, **seconds):
+        return BackgroundSync(self.folder, self.messages.append, lambda _: None, **seconds)
 
     def path_of(self, file):
         return file.path.relative_to(self.top).as_posix()

@@ -19,6 +19,13 @@ def git_config(tmp_path, monkeypatch):
     return config
 
 
+@pytest.fixture(autouse=True)
+def no_reports(request, monkeypatch):
+    """They take seconds, and most of these tests are about what comes before."""
+    if not request.node.get_closest_marker("slow"):
+        monkeypatch.setattr("dvw_assets.cli.refresh.refresh_all", lambda *_: [])
+
+
 @pytest.fixture
 def empty_remote(tmp_path):
     git(tmp_path, "init", "--bare", "remote.git")

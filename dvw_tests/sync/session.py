@@ -14,7 +14,7 @@ from dvw_tests.sync.clones import PARTITION, Clone
 if __name__ == "__main__":
     clone = Clone(Path(sys.argv[1]))
     print("started", flush=True)
-    with BackgroundSync(clone.folder, print, gap_seconds=0.02, poll_seconds=0.2) as sync:
+    with BackgroundSync(clone.folder, print, lambda _: None, gap_seconds=0.02, poll_seconds=0.2) as sync:
         for key in sys.argv[3:]:
             if key not in list_trace_files(clone.folder.traces_of(PARTITION)):
                 time.sleep(float(sys.argv[2]))

@@ -12,8 +12,7 @@ import pytest
 
 from dvw_assets.errors import UserError
 from dvw_assets.sync import background as sync_module
-from dvw_assets.sync.background import BackgroundSync
-from dvw_tests.sync.clones import git, remote_files
+from dvw_tests.sync.clones import git, remote_files, remote_objects
 from dvw_tests.sync.http_remote import HttpRemote
 
 TOKEN = "planted_" + os.urandom(8).hex()
@@ -59,6 +58,7 @@ def stored_in(output):
     return {line.split()[1] for line in output.splitlines() if line.startswith("stored ")}
 
 
+@pytest.mark.slow
 def test_three_clones_push_at_once_while_the_remote_comes_and_goes(
     remote, server, http_clone, git_config, tmp_path, monkeypatch
 ):
@@ -93,7 +93,7 @@ def test_three_clones_push_at_once_while_the_remote_comes_and_goes(
     assert set(arrived).union(*(side.set_aside for side in clones)) == stored_in(output)
 
     assert any("remote-http" in line for line in command_lines)
-    objects = subprocess.check_output(["git", "cat-file", "--batch-all-objects", "--batch"], cwd=remote)
+    objects = remote_objects(remote)
     files = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
     for place in [output.encode(), " ".join(command_lines).encode(), objects, *files]:
         assert not any(spelling in place for spelling in SPELLINGS)
@@ -140,7 +140,7 @@ def test_a_lock_left_by_a_dead_machine_is_cleared(remote, clone, monkeypatch):
 
 def test_ctrl_c_still_pushes(remote, clone):
     here = clone("here")
-    with pytest.raises(KeyboardInterrupt), BackgroundSync(here.folder, here.messages.append) as sync:
+    with pytest.raises(KeyboardInterrupt), here.in_background() as sync:
         file = here.store("p")
         raise KeyboardInterrupt
     assert (sync.unpushed, remote_traces(remote), here.messages) == (0, [file.path.name], [])
@@ -149,14 +149,14 @@ def test_ctrl_c_still_pushes(remote, clone):
 def test_a_study_that_the_run_refuses_is_not_pushed(remote, clone):
     here = clone("here")
     here.write_study()
-    with pytest.raises(UserError), BackgroundSync(here.folder, here.messages.append):
+    with pytest.raises(UserError), here.in_background():
         raise UserError("other settings")
     assert remote_files(remote) == {"code.py"}
 
 
 def test_a_remote_that_never_answers_does_not_hold_up_the_exit(server, http_clone):
     here = http_clone("here")
-    with BackgroundSync(here.folder, here.messages.append, final_seconds=0.3) as sync:
+    with here.in_background(final_seconds=0.3) as sync:
         server.stalled = True
         here.store("p")
         here.write_study()
@@ -173,7 +173,7 @@ def test_a_refused_token_is_reported_once_and_without_a_prompt(http_clone, monke
     prompt.chmod(0o755)
     monkeypatch.setenv("GIT_ASKPASS", str(prompt))
     here = http_clone("here")
-    with BackgroundSync(here.folder, here.messages.append) as sync:
+    with here.in_background() as sync:
         here.store("p")
     [message] = here.messages
     assert "Set DVW_GIT_TOKEN" in message and "wrong_token" not in message

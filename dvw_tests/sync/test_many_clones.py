@@ -1,11 +1,12 @@
 """Clones that edit, run, die and sync at random, against what must hold whatever they do."""
 
 import json
+import os
 import random
 import shutil
-import subprocess
 import tomllib
 from contextlib import suppress
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -23,7 +24,7 @@ from dvw_assets.store.layout import StudyFolder
 from dvw_assets.store.ledger import NewTraces, examine, store_traces
 from dvw_assets.store.trace_files import all_trace_files
 from dvw_assets.sync.git import Git
-from dvw_tests.sync.clones import chain_rows, git
+from dvw_tests.sync.clones import Clone, chain_rows, git, remote_objects
 
 SECRET = "planted-password"
 STUDY = """samples = 1
@@ -72,6 +73,7 @@ class World:
         self.new_golds = count(1)
         self.edits = {each: {} for each in self.clones}  # what each has made, and not yet had accepted
         self.stored = {}
+        self.overrides = set()
         self.history = []
         for each in self.clones:
             self.write_source(each)
@@ -79,6 +81,7 @@ class World:
         for each in self.clones:
             each.sync(prepare_to_share)
         self.accepted = self.read_remote()
+        self.last_seen = dict.fromkeys(self.clones, self.accepted)
 
     def write_source(self, clone):
         rows = ({"id": key, "question": f"{key}?", "answer": gold} for key, gold in self.golds[clone].items())
@@ -86,8 +89,9 @@ class World:
 
     def step(self):
         clone = self.chance.choice(self.clones)
-        actions = [self.edit, self.correct, self.add_secret, self.run, self.sync, self.die, self.separate]
-        [action] = self.chance.choices(actions, [3, 2, 1, 5, 6, 2, 1])
+        edits = [self.edit, self.correct, self.override, self.add_secret]
+        actions = [*edits, self.run, self.sync, self.die, self.separate]
+        [action] = self.chance.choices(actions, [3, 2, 1, 1, 5, 6, 3, 1])
         self.history.append((clone.top.name, action.__name__))
         action(clone)
 
@@ -101,6 +105,11 @@ class World:
         problem = self.chance.choice(PROBLEMS)
         self.golds[clone][problem] = self.edits[clone][problem] = str(next(self.new_golds))
         self.write_source(clone)
+
+    def override(self, clone):
+        file, row = clone.folder.overrides_file, f"p0,{next(self.new_golds)},true"
+        file.write_text((file.read_text() if file.exists() else "problem_id,answer,correct\n") + f"{row}\n")
+        self.overrides.add(row)
 
     def add_secret(self, clone):
         fields = tomlkit.parse(clone.folder.study_file.read_text())
@@ -146,11 +155,17 @@ class World:
                 self.edits[clone] |= {keys: table_of(fields, keys)[keys[-1]] for keys in SETTINGS}
             clone.sync(prepare_to_share, keep=keep)
         self.check_remote(clone)
+        for problem in self.edits[clone].keys() & PROBLEMS:
+            before = self.last_seen[clone][problem]
+            assert self.accepted[problem] != before, f"a correction was dropped: {self.history}"
         self.edits[clone].clear()
+        self.last_seen[clone] = self.accepted
 
     def die(self, clone):
-        """In the midst of a sync: before some git command, or before a file takes its name or goes."""
-        steps = iter(range(self.chance.randint(0, 45), -1, -1))
+        """In the midst of a command: before it calls git, or before a file takes its name or goes."""
+        sync = partial(Clone.sync, prepare=prepare_to_share)
+        command, most = self.chance.choice([(sync, 45), (sync, 45), (self.run, 3), (self.separate, 6)])
+        steps = iter(range(self.chance.randint(0, most), -1, -1))
 
         def mortal(function):
             def call(*arguments, **options):
@@ -163,7 +178,7 @@ class World:
         with pytest.MonkeyPatch.context() as patch, suppress(Killed, UserError):
             for owner, name in [(Git, "run"), (Path, "replace"), (Path, "unlink")]:
                 patch.setattr(owner, name, mortal(getattr(owner, name)))
-            clone.sync(prepare_to_share)
+            command(clone)
         self.check_remote(clone)
 
     def read_remote(self):
@@ -205,13 +220,13 @@ class World:
             assert file.path.name in kept, f"a chain was lost: {self.history}"
             twins = (each for other, each in pushed.items() if (other.arm, other.key) == (file.arm, file.key))
             assert file.parent or identity in twins, f"a chain never reached the remote: {self.history}"
-        objects = subprocess.check_output(
-            ["git", "cat-file", "--batch-all-objects", "--batch"], cwd=self.remote
-        )
-        assert SECRET.encode() not in objects
+        corrections = self.scratch / "data/study/overrides.csv"
+        assert not self.overrides or set(corrections.read_text().split()[1:]) == self.overrides
+        assert SECRET.encode() not in remote_objects(self.remote)
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 4))])
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(int(os.environ.get("DVW_TEST_SEEDS", 3))))
 def test_no_chain_is_lost_no_edit_undone_and_the_remote_always_runs(remote, clone, tmp_path, seed):
     world = World(remote, clone, tmp_path / "scratch", seed)
     for _ in range(40):

@@ -21,9 +21,8 @@ from dvw_assets.store.trace_files import write_trace_file
 from dvw_assets.store.traces import encode_traces
 from dvw_assets.study.secrets import public_study, with_secrets_of
 from dvw_assets.sync import git as git_module
-from dvw_assets.sync.background import BackgroundSync
 from dvw_tests.identity.test_damage import ABORTS
-from dvw_tests.sync.clones import PARTITION, STUDY, chain_rows, dvw, edit, git, remote_files
+from dvw_tests.sync.clones import PARTITION, STUDY, chain_rows, dvw, edit, git, remote_files, remote_objects
 
 
 def remote_traces(remote):
@@ -64,7 +63,7 @@ def test_an_edit_that_contradicts_the_chains_is_not_pushed(pair, remote, keep):
 
 def test_late_chains_of_old_settings_are_kept_apart_and_stop_their_run(pair, remote):
     first, second = pair
-    with BackgroundSync(second.folder, second.messages.append) as running:
+    with second.in_background() as running:
         late = second.store("p", temperature=0.7)
         edit(first, "0.7", "0.6")
         first.sync()
@@ -105,6 +104,7 @@ def test_a_remote_that_is_mixed_already_syncs_and_can_be_mended_for_good(pair, r
     assert first.traces == second.traces == set(names[:2])
 
 
+@pytest.mark.slow
 def test_unsound_files_on_the_remote_never_enter_the_study(pair):
     careless, here = pair
     problems = here.write_problems("p")
@@ -143,6 +143,8 @@ def test_an_older_source_undoes_no_correction(pair, clone):
         golds_after_sync(side)
     write_source(first, p=2, q=1, s=1)
     assert golds_after_sync(first) == golds_after_sync(second) == {"p": 2, "q": 1, "s": 1}
+    assert "Giving golds to origin/main: 'p' from '1' to '2'." in first.messages
+    assert "Took golds from origin/main: 'p' from '1' to '2'." in second.messages
     assert "lacks edits" in problem_account(project_of(second))
 
     write_source(second, p=1, q=3, r=1)
@@ -155,12 +157,19 @@ def test_an_older_source_undoes_no_correction(pair, clone):
 
 
 def test_corrections_to_grades_from_both_sides_are_kept(pair):
-    for side in pair:
-        side.write("data/study/overrides.csv", f"problem_id,gold\r\n{side.top.name},4")
-    for side in (*pair, pair[0]):
-        side.sync(prepare_to_share)
-    for side in pair:
-        assert side.folder.overrides_file.read_text() == "problem_id,gold\nsecond,4\nfirst,4\n"
+    def after_syncing(*texts):
+        for side, text in zip(pair, texts, strict=True):
+            side.write("data/study/overrides.csv", text)
+        for side in (*pair, pair[0]):
+            side.sync(prepare_to_share)
+        [text] = {side.folder.overrides_file.read_text() for side in pair}
+        return text
+
+    head = "problem_id,gold\n"
+    assert after_syncing("problem_id,gold\r\np,1", f'{head}q,"2\n3"') == f'{head}q,"2\n3"\np,1\n'
+    assert after_syncing(f"{head}p,1\n", f'{head}q,"2\n3"\np,1\nr,4\n') == f"{head}p,1\nr,4\n"
+    assert after_syncing(f"{head}p,5\n", "gold,problem_id\n6,s\n") == f"{head}p,5\n"
+    assert "Add your corrections again" in pair[1].messages[-1]
     pair[0].write("data/study/overrides.csv", "problem_id,answer,correct\np,4,maybe")
     with pytest.raises(UserError, match="true or false"):
         pair[0].sync(prepare_to_share)
@@ -174,16 +183,25 @@ def test_corrections_to_grades_from_both_sides_are_kept(pair):
         "server = 'user:PLANTED@localhost:1'",
         'vllm = { hf_token = "PLANTED" }',
         'vllm = { max_num_batched_tokens = 512, hf_token = "PLANTED", tokenizer_mode = "slow" }',
+        'vllm = { extra = { aws_access_key_id = "PLANTED", any = ["hf_PLANTEDPLANTEDPLANTED"] } }',
         'vllm.hf_token = "PLANTED"\nvllm.seed = 1',
-        '[models.vllm]\napi_key = ["PLANTED"]\n[models.vllm.model_loader_extra_config]\ns3_secret = "PLANTED"',
+        '[models.vllm]\napi_key = ["PLANTED"]\n[models.vllm.extra_config]\ns3_secret = "PLANTED"',
     ],
 )
 def test_a_secret_comes_out_of_a_study_and_goes_back(lines):
     text = STUDY.replace('model"\n', f'model"\n{lines}\n') + "system = 'Use db://a:b@c # key: x'\n"
-    public = public_study(text + '# server = "http://old:PLANTED@localhost"\ntop_k = 3 # hf_PLANTEDPLANTEDPLANTED\n')
+    public = public_study(
+        text + '# server = "http://old:PLANTED@localhost"\ntop_k = 3 # hf_PLANTEDPLANTEDPLANTED\n'
+    )
     assert "PLAN" not in public
     assert public_study(public) == public
     assert tomllib.loads(with_secrets_of(text, public)) == tomllib.loads(text + "top_k = 3")
+
+
+def test_the_address_of_a_source_loses_its_password():
+    assert public_study(STUDY.replace("starter", "https://me:PLANTED@localhost/p.csv?signed=1")) == (
+        STUDY.replace("starter", "https://localhost/p.csv")
+    )
 
 
 def test_secrets_stay_at_home_while_edits_travel(pair, remote):
@@ -206,9 +224,7 @@ def test_secrets_stay_at_home_while_edits_travel(pair, remote):
     second.sync()
     first.sync()
     assert project_of(first).study.models[0].server == "http://elsewhere.invalid:1"
-    assert b"PLANTED" not in subprocess.check_output(
-        ["git", "cat-file", "--batch-all-objects", "--batch"], cwd=remote
-    )
+    assert b"PLANTED" not in remote_objects(remote)
 
 
 def test_a_secret_that_is_on_the_remote_is_taken_out_and_named(pair, remote):
