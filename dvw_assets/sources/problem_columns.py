@@ -40,7 +40,9 @@ _NUMBERING = re.compile(
     r"\d+(?:\.\d+)*[a-z]?[.)]?|[\w./-]+\.json|[0-9a-f-]{16,}",
     re.IGNORECASE,
 )
-_PLACEHOLDER = re.compile(r"(?P<latex>\\[a-zA-Z]+|[\^_])?\{(?P<name>[^{}]+)\}")
+_PLACEHOLDER = re.compile(r"\{(?P<name>[^{}]+)\}")
+_TAKES_BRACES = re.compile(r"(?:\\[a-zA-Z]+(?:\{[^{}]*\})*|[\^_])\Z")
+_TYPED_NEWLINE = re.compile(r"\\n(?![a-zA-Z])")  # a shell leaves \n as it is
 
 
 class ProblemCells(NamedTuple):
@@ -106,7 +108,7 @@ class ProblemColumns:
 
     def __init__(self, roles: Roles, question: Column | None, golds: Sequence[Column], notes: Notes) -> None:
         self._roles, self._golds = roles, golds
-        self._template = roles.named.get("question", "") if is_template(roles) else None
+        self._template = _TYPED_NEWLINE.sub("\n", roles.named["question"]) if is_template(roles) else None
         if self._template:
             names = (match["name"] for match in _PLACEHOLDER.finditer(self._template) if self._is_slot(match))
             self._asked = [roles.require(name, "question") for name in dict.fromkeys(names)]
@@ -148,12 +150,10 @@ class ProblemColumns:
         if not self._is_slot(slot):
             return slot[0]
         text = parts.get(column_key(slot["name"])) or ""
-        return f"{slot['latex']}{{{text}}}" if slot["latex"] else text
+        return f"{{{text}}}" if _is_argument(slot) else text
 
     def _is_slot(self, match: re.Match[str]) -> bool:
-        r"""The braces of \frac{1}{2} are the template's own text."""
-        after_group = match.string[: match.start()].endswith("}")
-        return column_key(match["name"]) in self._roles.columns or not (match["latex"] or after_group)
+        return column_key(match["name"]) in self._roles.columns or not _is_argument(match)
 
     def _gold_in(self, record: Record, row: Cells, needed: bool) -> Gold | None:
         cell = next((row[own.key] for own in self._golds if not is_blank(row.get(own.key))), None)
@@ -178,6 +178,11 @@ class ProblemColumns:
 def is_template(roles: Roles) -> bool:
     named = roles.named.get("question", "")
     return "{" in named and all(column.name != named for column in roles.columns.values())
+
+
+def _is_argument(braces: re.Match[str]) -> bool:
+    r"""The braces of \frac{1}{2} are the template's own text."""
+    return bool(_TAKES_BRACES.search(braces.string, 0, braces.start()))
 
 
 def _tells(column: Column) -> bool:

@@ -1,6 +1,8 @@
+import io
 import json
 from typing import NamedTuple
 
+import openpyxl
 import polars as pl
 import pytest
 
@@ -19,6 +21,16 @@ def load_problems(spec, base):
 
 def jsonl(*rows):
     return "".join(json.dumps(row) + "\n" for row in rows)
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook(write_only=True)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(content := io.BytesIO())
+    return content.getvalue()
 
 
 def write(path, content):

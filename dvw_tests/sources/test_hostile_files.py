@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 
 from dvw_assets.errors import UserError
-from dvw_assets.sources import records
+from dvw_assets.sources import json_rows, records, tables
 from dvw_assets.study import Problems
 from dvw_tests.sources.conftest import load_problems
 
@@ -41,6 +41,10 @@ ROWS = {
     },
     "flat.jsonl": {"example": "Q", "gold": ["4"], "predictions": [TEXT], "cont_tokens": [[[1, 2]]]},
     "output-rs0.jsonl": {"generation": TEXT, "predicted_answer": "4", "symbolic_correct": True, "id": 1},
+    "lists.jsonl": {
+        **{"problem": "Q", "answer": "4", "subject": "s", "completions": [TEXT, "5"], "pred": TEXT},
+        **{"scores": [[0.5, 0.2], [0.1]], "completion_tokens": [3, 4], "temperature": 0.5},
+    },
 }
 
 
@@ -101,8 +105,8 @@ def test_damaged_problems(tmp_path, name):
     ids=range(4),
 )
 def test_limits_apply_after_decompression(tmp_path, imported, monkeypatch, content, limit):
-    monkeypatch.setattr(records, "JSONL_LIMITS", records.Limits(100, 50, 1000))
-    monkeypatch.setattr(records, "MAX_ROWS", 10)
+    monkeypatch.setattr(json_rows, "JSONL_LIMITS", records.Limits(100, 50, 1000))
+    monkeypatch.setattr(tables, "MAX_ROWS", 10)
     (path := tmp_path / "chains.jsonl.gz").write_bytes(gzip.compress(content))
     with pytest.raises(UserError, match=f"over the limit of {limit}"):
         imported(path)

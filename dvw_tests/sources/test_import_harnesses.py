@@ -1,17 +1,14 @@
-import json
-
 import polars as pl
 import pytest
 
 from dvw_assets.errors import UserError
-from dvw_assets.sources.imports.described import UNKNOWN_GOLD
+from dvw_tests.sources.conftest import jsonl, write
 
 STAMP = "2026-03-01T10-00-00.123456"
 
 
 def write_lines(path, rows):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    write(path, jsonl(*rows))
 
 
 def test_real_lm_eval_samples(shared, imported):
@@ -38,9 +35,35 @@ def test_lm_eval_repeats_count_once_whatever_the_filters(tmp_path, imported):
         write_lines(tmp_path / model / f"samples_gsm8k_{STAMP}.jsonl", lines)
     stored = imported(tmp_path)
     assert stored.study.arms == [("a", "temperature-0.7"), ("b", "greedy")]
-    assert stored.cuts["answer"].to_list() == ["18", "18", "9"] * 2
+    assert stored.graded["answer"].to_list() == ["18", "18", "9"] * 2
     assert stored.problems[:, :4].rows() == [(1, "gsm8k/0", "Q: ?", "18")]
     assert "another filter, skipped: 2" in stored.notes
+
+
+def test_lm_eval_is_greedy_without_do_sample_and_any_field_can_be_the_subject(tmp_path, imported):
+    settings = {"do_sample": False, "temperature": 0.7, "max_tokens": 96}
+    line = {
+        "doc_id": 0,
+        "doc": {"area": "sums"},
+        "target": "2",
+        "arguments": [["Q", settings]],
+        "resps": [["2"]],
+    }
+    write_lines(tmp_path / f"samples_t_{STAMP}.jsonl", [line])
+    stored = imported(tmp_path, columns={"subject": "area"})
+    assert (stored.study.arms[0].mode, stored.study.caps) == ("greedy", [96])
+    assert stored.problems["subject"].to_list() == ["sums"]
+    with pytest.raises(UserError, match="holds 0 subjects"):
+        imported(tmp_path, columns={"subject": "arena"})
+    with pytest.raises(UserError, match="fixed columns"):
+        imported(tmp_path, columns={"gold": "area"})
+
+
+def test_lighteval_choices_may_be_one_string_of_letters(tmp_path, imported):
+    doc = {"id": "7", "query": "Q", "choices": "ABCDEFGHIJ", "gold_index": 8}
+    rows = pl.DataFrame([{"doc": doc, "model_response": {"text": ["Answer: I", "Answer: B"]}}])
+    rows.write_parquet(tmp_path / f"details_mmlu_pro|0_{STAMP}.parquet")
+    assert imported(tmp_path).graded["correct"].to_list() == [True, False]
 
 
 def test_real_flat_lighteval_details(shared, imported):
@@ -72,7 +95,7 @@ def test_lighteval_finds_its_results_in_their_own_tree(tmp_path, imported):
     write_lines(
         tmp_path / f"results/org/m/results_{STAMP}.json", [{"config_general": {"model_name": "org/m"}}]
     )
-    assert imported(tmp_path).cuts.select("model", "tokens", "finished", "answer").rows() == [
+    assert imported(tmp_path).graded.select("model", "tokens", "finished", "answer").rows() == [
         ("m", 2, None, "204"),
         ("m", 3, False, None),
     ]
@@ -94,8 +117,8 @@ def test_nemo_skills_without_golds_keeps_its_verdicts(tmp_path, imported):
         lines = [{"predicted_answer": answer, "symbolic_correct": answer == "2"} for answer in answers]
         write_lines(tmp_path / f"output-rs{seed}.jsonl", lines)
     stored = imported(tmp_path)
-    assert stored.problems["gold"].to_list() == ["2", UNKNOWN_GOLD]
-    assert "the source's own verdicts: 2" in stored.notes
+    assert stored.graded["correct"].to_list() == [False, True, False, False]
+    assert "the source's own verdicts: 2" in stored.warnings
 
 
 def test_two_formats_are_not_mixed(shared, imported):

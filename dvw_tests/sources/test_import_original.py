@@ -1,5 +1,8 @@
 import gzip
 import json
+import signal
+import subprocess
+import sys
 
 import pytest
 from typer.testing import CliRunner
@@ -72,9 +75,9 @@ def test_a_torn_line_a_duplicate_and_a_short_problem_are_reported(write, importe
     chains = stored.cuts.filter(cap=100).select("problem_id", "sample", "text")
     assert chains.rows() == [("p", 0, TEXT), ("p", 1, TEXT), ("q", 0, TEXT)]
     assert stored.study.samples == 2
-    assert "Torn last lines, dropped: 1 (first: m/think/level2.jsonl)" in stored.notes
-    assert "dropped: 1 (first: m/think/level2.jsonl, line 3)" in stored.notes
-    assert "fewer than 2 chains" in stored.notes
+    assert "m/think/level2.jsonl is torn, and was dropped" in stored.warnings
+    assert "dropped: 1 (first: m/think/level2.jsonl, line 3)" in stored.warnings
+    assert "fewer than 2 chains" in stored.warnings
 
 
 @pytest.mark.parametrize(
@@ -83,14 +86,18 @@ def test_a_torn_line_a_duplicate_and_a_short_problem_are_reported(write, importe
         ({100: cut(100, "4", False), 200: cut(100, "6", False)}, ["4", "4"], "changed a finished chain"),
         ({100: cut(100, "4", False), 200: cut(103, "4", True)}, ["4", "4"], "changed a finished chain"),
         ({50: cut(100, "4", False), 200: cut(100, "4", False)}, [None, "4"], "longer than their cap"),
-        ({50: cut(74, "12", True, forced_text=r"125}. So \boxed{12")}, ["125"], "second box"),
         ({50: cut(53, "9" * 3000, True)}, [None], "over 2,000 characters"),
     ],
 )
 def test_broken_cuts_are_mended_openly(write, imported, cuts, answers, note):
     stored = imported(write(line(by_L=cuts)))
     assert stored.cuts["answer"].to_list() == answers
-    assert note in stored.notes
+    assert note in stored.account
+
+
+def test_a_second_box_in_the_forced_text_does_not_replace_the_first(write, imported):
+    stored = imported(write(line(by_L={50: cut(74, "12", True, forced_text=r"125}. So \boxed{12")})))
+    assert stored.graded["answer"].to_list() == ["125"]
 
 
 def test_arms_need_not_fill_a_grid_and_other_files_are_passed_over(write, imported):
@@ -123,15 +130,38 @@ def test_a_lone_file_is_not_named_after_the_users_folders(write, imported):
 )
 def test_a_failed_import_leaves_nothing(write, tmp_path, content, message):
     with pytest.raises(UserError, match=message):
-        import_study(write(content), "new", tmp_path / "data")
-    assert not list((tmp_path / "data").iterdir())
+        import_study([write(content)], "new", tmp_path / "data")
+    assert [path.name for path in tmp_path.iterdir()] == ["outputs"]
+
+
+KILLED_WHILE_WRITING = """
+import os, pathlib, signal, sys
+from dvw_assets.pipeline import importing
+
+def die(folder, *_):
+    assert any(folder.traces.rglob("*.parquet"))
+    os.kill(os.getpid(), signal.SIGKILL)
+
+importing.write_problems_file = die
+importing.import_study([pathlib.Path(sys.argv[1])], "new", pathlib.Path(sys.argv[2]))
+"""
+
+
+def test_a_killed_import_leaves_nothing(write, tmp_path):
+    (data := tmp_path / "data").mkdir()
+    # The pipe closes only when the process that sweeps up has ended too.
+    killed = subprocess.run(
+        [sys.executable, "-c", KILLED_WHILE_WRITING, write(line()), data], stdout=subprocess.PIPE
+    )
+    assert killed.returncode == -signal.SIGKILL
+    assert not list(data.iterdir())
 
 
 @pytest.mark.parametrize("name", ["Mine", "QuickStart", "qwen3_math500", "../x", ".x", "a b", "a\n", ""])
 def test_a_taken_or_unsafe_name_is_refused(write, tmp_path, name):
     (tmp_path / "data/mine").mkdir(parents=True)
     with pytest.raises(UserError, match=r"already|cannot name"):
-        import_study(write(line()), name, tmp_path / "data")
+        import_study([write(line())], name, tmp_path / "data")
     assert [path.name for path in (tmp_path / "data").rglob("*")] == ["mine"]
 
 

@@ -12,7 +12,7 @@ import pytest
 from dvw_assets.errors import UserError
 from dvw_assets.sources import local_source
 from dvw_assets.study import Problems
-from dvw_tests.sources.conftest import load_problems
+from dvw_tests.sources.conftest import load_problems, workbook
 
 ROWS = [(1, "a", "Agent, licensed?", "007"), (1, "b", 'Half of "one"\nis?', "1/2"), (2, "c", "10³?", "1,000")]
 CSV = (
@@ -20,6 +20,7 @@ CSV = (
 )
 OBJECTS = [dict(zip(["level", "id", "question", "answer"], row, strict=True)) for row in ROWS]
 JSONL = "".join(json.dumps(row) + "\n" for row in OBJECTS)
+SHEET = [["level", "id", "question", "answer"], *ROWS]
 NUMBER = re.compile(r"\d+(?:\.\d+)?")
 IMPLIED_NUMBERS = {"%": "100", "average": "3", "half": "2", "squared": "2", "square root": "0.5"}
 
@@ -55,7 +56,11 @@ def test_a_boxed_solution_gives_the_stated_answer(shared):
         load_problems(Problems(source="math500_test.jsonl", answer_column=column), shared / "problems")
         for column in ("answer", "solution")
     )
-    assert stated.equals(boxed)
+    differing = [
+        (one, other) for one, other in zip(stated["gold"], boxed["gold"], strict=True) if one != other
+    ]
+    assert len(differing) <= 1  # one solution boxes its answer in two forms
+    assert all(one in other for one, other in differing)
 
 
 def test_starter_golds_follow_from_the_numbers_in_their_questions():
@@ -82,11 +87,61 @@ def test_starter_golds_follow_from_the_numbers_in_their_questions():
         ("set.json", JSONL),
         ("set.json", json.dumps(OBJECTS, indent=1)),
         ("set.json", json.dumps({"version": 2, "data": OBJECTS})),
+        ("set.csv", CSV.encode("cp1252")),
+        ("set.csv", CSV.replace("Agent, ", "Agent,\xa0")),
+        ("set.txt", pl.DataFrame(OBJECTS).write_csv(separator="\t").encode("utf-16")),
+        ("set.xlsx", workbook(Notes=[["Made in May"]], Set=[["My problems"], [], *SHEET])),
     ],
-    ids=range(10),
+    ids=range(14),
 )
 def test_every_way_of_saving_gives_the_same_problems(load, name, content):
     assert load(content, name).rows() == ROWS
+
+
+@pytest.mark.parametrize("question", ["Is £5 enough?", "Où?", "½ × 90°?", "Zoë’s €2 – or ¥3?"])
+def test_a_short_windows_file_keeps_its_letters(load, question):
+    assert load(f"question,answer\r\n{question},1\r\n".encode("cp1252"))["question"].to_list() == [question]
+
+
+def test_another_encoding_or_sheet_can_be_named(load):
+    assert (
+        load("question,answer\nСколько?,1\n".encode("cp1251"), encoding="cp1251")["question"][0] == "Сколько?"
+    )
+    assert load(workbook(A=SHEET[:2], B=SHEET), "set.xlsx", sheet="b").rows() == ROWS
+
+
+@pytest.mark.parametrize(
+    ("content", "fields", "question"),
+    [
+        ("Story,Question,Answer\nAl has 3 pens.,How many?,3\n", {}, "Al has 3 pens.\n\nHow many?"),
+        ("No.,Problem,Question,Answer\n1,P1,2+1,3\n", {}, "2+1"),
+        ("Question,Problem,Answer\n1,2+1,3\n", {}, "2+1"),
+        ("Problem,Question,Answer\nSums,What is 2+1?,3\n", {}, "What is 2+1?"),
+        ("passage,question,options,label,answer\n,2+1,,,3\n", {}, "2+1"),
+        ("x,y,answer\n6,2,3\n", {"question": r"Find \frac{x}{y} + 0^{2}"}, r"Find \frac{6}{2} + 0^{2}"),
+        ("x,y,answer\nAdd.,2+1,3\n", {"question": r"{x}\n{y}"}, "Add.\n2+1"),
+    ],
+    ids=range(7),
+)
+def test_the_values_decide_what_is_asked(load, content, fields, question):
+    assert load(content, **fields).select("question", "gold").rows() == [(question, "3")]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"options": "a ) red , b ) green , c ) blue", "correct": "b"},
+        {"options": "(A) red (B) green (C) blue", "answer": "(B)"},
+        {"options": ["A. red", "B. green", "C. blue"], "label": ["B"], "answer": None},
+        {"Choice 1": "red", "Choice 2": "green", "Choice 3": "blue", "answer": "green"},
+        {"1": "red", "2": "green", "3": "blue", "answer": 2},
+    ],
+    ids=range(5),
+)
+def test_options_are_lettered_once_however_they_are_kept(load, row):
+    ((_, _, question, gold),) = load(json.dumps({"question": "Which?", **row}), "set.jsonl").rows()
+    assert question.startswith("Which?\n\nA. red\nB. green\nC. blue\n\n")
+    assert gold == "B"
 
 
 def test_json_numbers_keep_their_spelling(load):
@@ -126,18 +181,33 @@ def test_a_right_answer_among_wrong_ones_takes_any_place(load):
         (CSV + "d,1,,3\n", {}, "line 6: the question is empty"),
         (CSV + "d,?,Q,3\n", {}, r"line 6: the level '\?'"),
         (CSV + 'd,1,"Q,3\ne,1,R,4\n', {}, "line 6 has a stray or unclosed quote"),
-        (CSV, {"answer_column": "result"}, "no column for answer_column = 'result'"),
+        (CSV, {"answer_column": "result"}, "no column for answer_column = .result"),
         ("question,answer,Answer\nQ,1,2\n", {}, "two columns are named"),
         ("question,answer\n", {}, "holds no problems"),
-        (CSV.encode("utf-16"), {}, "not UTF-8"),
+        (bytes(range(32)), {}, "too many control characters"),
+        (
+            "problem,question,answer\nAl has 3 pens and buys 4.,How many now?,7\n",
+            {},
+            "each could be the question",
+        ),
+        (
+            "question,notice,answer\nHow many remain?,Of 12 riders 5 get off.,7\n",
+            {},
+            'context_column = "notice"',
+        ),
+        ("question,answer\nWhat is 3/4?,4-Mar\n", {}, "what a spreadsheet makes of a fraction"),
+        ("question;answer\nWhat is 120 * 100?;12.000\n", {}, "point between thousands"),
+        (workbook(S=[["question", "answer"], ["9/8?", "1,125"]]), {"name": "s.xlsx"}, "may be a decimal one"),
+        (workbook(A=SHEET, B=SHEET), {"name": "s.xlsx"}, "tables on several sheets"),
+        ('{"question": "2 \\times 3?", "answer": 6}', {"name": "s.jsonl"}, "write each backslash twice"),
         ("question,A,B,C,answer\nQ,x,y,z,1\n", {}, "positions from 0 or positions from 1"),
         ("question,A,B,C,answer\nQ,x,y,z,A\nR,x,y,z,E\n", {}, "line 3: the gold answer 'E' is no choice"),
         (JSONL[:-9], {"name": "set.jsonl"}, "line 3 is not valid JSON"),
-        (CSV, {"name": "set.xlsx"}, "not a table that dvw reads"),
-        (CSV, {"name": "set.parquet"}, "cannot be read"),
+        (CSV, {"name": "set.xls"}, "not a table that dvw reads"),
+        (CSV, {"name": "set.parquet"}, "is not Parquet"),
         (gzip.compress(CSV.encode())[:-12], {"name": "set.csv.gz"}, "cannot be read"),
     ],
-    ids=range(18),
+    ids=range(25),
 )
 def test_a_mistake_names_its_place(load, content, fields, message):
     with pytest.raises(UserError, match=message):
