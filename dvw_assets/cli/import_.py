@@ -25,12 +25,7 @@ def import_(
     mode: Annotated[str | None, typer.Option(help="The mode's name, if the source gives none.")] = None,
     column: ColumnOption = None,
     problems: Annotated[
-        Path | None,
-        typer.Option(
-            exists=True,
-            dir_okay=False,
-            help="A table with the problems' questions, gold answers or subjects.",
-        ),
+        Path | None, typer.Option(help="A table with the problems' questions, gold answers or subjects.")
     ] = None,
     tokenizer: Annotated[
         str | None, typer.Option(help="Count tokens with this hub model or tokenizer.json.")

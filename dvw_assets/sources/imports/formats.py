@@ -47,6 +47,8 @@ def open_source(paths: Sequence[Path], options: ImportOptions) -> tuple[str, Sou
     for path in paths:
         if not path.exists():
             raise UserError(f"{path} does not exist. Give a file of chains, or a folder that holds some.")
+    if options.problems and not options.problems.is_file():
+        raise UserError(f"--problems: there is no file {options.problems}. Give a table of the problems.")
     paths = paths if len(paths) == 1 else [path.absolute() for path in paths]
     root = Path(os.path.commonpath([path if path.is_dir() else path.parent for path in paths]))
     files = list(
