@@ -47,8 +47,8 @@ def run(
     """Generate what is missing, rebuild what is stale, and print the result."""
     deadline = time.monotonic() + seconds_of("--time-limit", time_limit)
     patience_seconds = seconds_of("--patience", patience)
-    from dvw_assets.assets.refresh import refresh
     from dvw_assets.cli.progress import ProgressBar
+    from dvw_assets.cli.refresh import refresh
     from dvw_assets.cli.selection import select_partitions
     from dvw_assets.cli.summary import print_summary
     from dvw_assets.pipeline.catalog import find_study_file, open_project, register

@@ -108,7 +108,7 @@ class Coordinator:
             if isinstance(error, UserError):
                 raise error
             dead = isinstance(error, BrokenExecutor)
-            self._fail(name, "died" if dead else f"died of {type(error).__name__}: {error}".rstrip(". \n"))
+            self._fail(name, "died" if dead else f"died of {type(error).__name__}: {error}".rstrip(".: \n"))
         elif member.provenance is None:
             member.provenance, member.heard = call.result(), time.monotonic()
             yield Progress(call.result(), [])

@@ -23,9 +23,12 @@ class EngineLog:
 
     def begin(self, model: str) -> None:
         """Only what comes after this is read."""
+        self.mark(model)
+        self._start = self.path.stat().st_size
+
+    def mark(self, event: str) -> None:
         with self.path.open("ab") as file:
-            file.write(f"\n==== {model}, {time.ctime()}\n".encode())
-            self._start = file.tell()
+            file.write(f"\n==== {event}, {time.ctime()}\n".encode())
 
     def latest(self) -> str:
         return "".join(self._lines()[-1:])

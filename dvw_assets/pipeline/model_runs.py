@@ -52,6 +52,7 @@ class ModelRuns:
                 self.close()
                 causes = "The workers' logs say more." if self._options.dask else self._log.causes()
                 failure = f"The engine for {name} {error}.\n{causes}"
+                self._log.mark(f"failed: {name} {error}")  # by which the Kaggle notebook knows to save it
                 if name in self._retried:
                     raise UserError(failure) from error
             self._retried.add(name)

@@ -1,10 +1,15 @@
 import json
+from importlib.metadata import version
 
 import nbformat
 import pytest
 
 from dvw_assets.cli.notebook.origins import clone_url
+from dvw_assets.cli.notebook.pins import study_pins
 from dvw_assets.errors import UserError
+from dvw_assets.store.layout import StudyFolder
+from dvw_tests.lab import Lab
+from dvw_tests.scripted_engine import ScriptedEngine
 from dvw_tests.sync.clones import STUDY, dvw
 
 
@@ -60,3 +65,31 @@ def test_names_stay_text_and_local_problems_travel(remote, clone, tmp_path):
 )
 def test_the_notebook_clones_over_https(remote_url):
     assert clone_url(remote_url) == "https://example.invalid/me/fork.git"
+
+
+@pytest.mark.parametrize("flags", [[], ["--until-decided"], ["--no-until-decided"]])
+def test_the_notebook_stops_early_as_told_or_as_the_study_says(remote, clone, tmp_path, flags):
+    here = clone("here")
+    (here.top / "dvw_assets").mkdir()
+    command = ["kaggle", "qwen3_math500_fast", "--user=me", f"--out={tmp_path}", *flags]
+    dvw(here, *command)
+    assert settings_in(tmp_path)["STOPPING"] == flags
+    if flags != ["--no-until-decided"]:
+        with pytest.raises(UserError, match="takes all levels"):
+            dvw(here, *command, "--level=1")
+
+
+class PinnedEngine(ScriptedEngine):
+    def __init__(self, spec):
+        super().__init__(spec)
+        self.provenance |= {"engine": "vllm", "vllm": "0.33.1", "torch": "2.14.0+cu129"}
+
+
+def test_later_sessions_install_what_made_the_stored_chains(tmp_path, tiny_folder):
+    lab = Lab(tmp_path, tiny_folder, problems=2)
+    assert study_pins(StudyFolder(lab.root), "vllm") == ["vllm==0.32.*"]
+    lab.fill(engine=f"{__name__}:PinnedEngine")
+    next(iter(lab.trace_files())).write_bytes(b"damaged")
+    expected = ["vllm==0.33.1", "torch==2.14.0", f"transformers=={version('transformers')}"]
+    assert study_pins(StudyFolder(lab.root), "vllm") == expected
+    assert study_pins(StudyFolder(lab.root), "transformers") == []

@@ -90,10 +90,19 @@ def test_the_notebook_generates_pushes_and_saves_what_it_cannot_push(fork, remot
         assert list((tmp_path / "working").iterdir()) == [], printed(client.nb)
         pushed = {path for path in remote_files(remote) if "/traces/" in path}
 
+        weights = tmp_path / "model/model.safetensors"
+        weights.write_bytes(weights.read_bytes()[:99])
+        cells.append(nbformat.v4.new_code_cell(f"PARTITIONS = ['--level=1']\n{cells[last].source}"))
+        with pytest.raises(CellExecutionError, match="dvw run failed"):
+            client.execute_cell(cells[-1], last + 1)
+        assert "SafetensorError" in printed(client.nb)
+        assert "==== failed: tiny" in (tmp_path / "working/engine.log").read_text()
+
         fork.server.away = True
+        settings = "RETRY_SECONDS, PARTITIONS = [0], ['--level=2']"
         edit = "(study / 'study.toml').write_text('# edited\\n' + (study / 'study.toml').read_text())"
-        cells.append(nbformat.v4.new_code_cell(f"{edit}\nRETRY_SECONDS = [0]\n{cells[last].source}"))
-        client.execute_cell(cells[-1], last + 1)
+        cells.append(nbformat.v4.new_code_cell(f"{edit}\n{settings}\n{cells[last].source}"))
+        client.execute_cell(cells[-1], last + 2)
 
     assert len(pushed) == 2 and all("/tiny/think/level2/" in path for path in pushed)
     assert "NOT PUSHED" in printed(client.nb)
@@ -116,3 +125,14 @@ def test_without_a_working_token_the_notebook_stops_before_installing(
         client_for(tmp_path).execute()
     assert message in failure.value.evalue
     assert list((tmp_path / "scratch").glob("*/venv")) == []
+
+
+@pytest.mark.parametrize("smi", ["exit 9", "echo 'Tesla P100-PCIE-16GB, 6.0'", "echo 'Tesla T4, 7.5'"])
+def test_vllm_without_a_fit_gpu_stops_first(fork, tmp_path, monkeypatch, smi):
+    fork.write(tmp_path / "bin/nvidia-smi", f"#!/bin/sh\n{smi}\n")
+    (tmp_path / "bin/nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    settings, first = (cell.source for cell in client_for(tmp_path).nb.cells[1:3])
+    with pytest.raises(RuntimeError, match="No secret" if "T4" in smi else "Accelerator > GPU T4"):
+        exec(f"{settings}\nENGINE = 'vllm'\n{first}", {})

@@ -70,6 +70,7 @@ class Notebook:
             "STOPPING": stopping,
             "HOURS": self.hours,
             "ENGINE": self.engine,
+            "PINS": [],
             "REPOSITORY": self.repository,
             "BRANCH": self.branch,
             "DATA": self.data,
