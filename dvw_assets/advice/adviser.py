@@ -91,7 +91,7 @@ class Adviser:
         baseline = judge(split)
         if len(self.chains.levels) < FEWEST_PROBLEMS:
             return {"baseline": baseline, "best": baseline}
-        handicaps = self._handicaps(strategies, credit, field.cost)
+        handicaps = self._handicaps(strategies, credit, field.cost, budget.mean_cost)
         pick = field._replace(accuracy=field.accuracy - handicaps).best(budget.mean_cost, TIE, _NEGLIGIBLE)
         best = judge(pick, baseline)
         # Once its luck is taken off, it must still match what the split scored.
@@ -100,22 +100,22 @@ class Adviser:
             pick, best = split, baseline
         goals = {"baseline": baseline, "best": best}
         if tolerance is not None:
+            handicaps = self._handicaps(strategies, credit, field.cost, 0)
             for goal, reference in (("cheapest", pick), ("matching", split)):
                 goals[goal] = judge(field.cheapest_near(reference, tolerance, handicaps), *goals.values())
         return goals
 
-    def _handicaps(self, strategies: list[Strategy], credit: Reals, cost: Reals) -> Reals | float:
-        """Other votes start a standard error behind the standard one of nearest cost, as a few problems
-        cannot tell near equals apart."""
-        longest = max(each.cap for each in strategies)
-        is_other = np.array([not is_standard(each, longest) for each in strategies])
-        if not len(standard := np.flatnonzero(~is_other)):
-            return 0.0
-        nearest = standard[np.abs(np.log1p(cost)[:, None] - np.log1p(cost[standard])).argmin(axis=1)]
-        other_votes = np.array([each.chains > 1 for each in strategies]) & is_other
-        shorter = np.array([each.cap < longest for each in strategies])
-        errors = standard_errors(credit - credit[nearest], self._views, _UNSEEN_LOSS * shorter[:, None])
-        return errors * other_votes[:, None]
+    def _handicaps(self, strategies: list[Strategy], credit: Reals, cost: Reals, afforded: float) -> Reals:
+        """A few problems cannot tell near equals apart. So a vote starts a standard error behind the
+        dearest standard vote that is afforded, or behind one of its own cost if that is more."""
+        caps, chains = np.array([(each.cap, each.chains) for each in strategies]).T
+        standard = np.flatnonzero([is_standard(each, caps.max()) for each in strategies])
+        if not len(standard):
+            return np.zeros(1)
+        aim = np.maximum(cost, cost[standard].max(where=cost[standard] <= afforded, initial=0))
+        rival = standard[np.abs(np.log1p(aim)[:, None] - np.log1p(cost[standard])).argmin(axis=1)]
+        unseen = _UNSEEN_LOSS * (caps < caps.max())[:, None]
+        return standard_errors(credit - credit[rival], self._views, unseen) * (chains > 1)[:, None]
 
     def _candidates(self, budget: Budget) -> tuple[list[Strategy], list[Strategy]]:
         """The fixed splits, and the rest."""

@@ -9,7 +9,7 @@ from dvw_assets.advice.scores import Scores
 from dvw_assets.strategies import Confidence, Strategy, Support
 
 # Normal priors, which keep a fit on few problems modest. Terms are scaled to a spread of 1 first.
-_BIAS_SPREAD, _TERM_SPREAD = 2.5, 1.0
+_BIAS_SPREAD, _TERM_SPREAD = 2.5, 2.0
 _NEWTON_STEPS = 25
 
 

@@ -1,10 +1,11 @@
-"""The advice's targets, on replays of the reference traces `aime_k128`.
+"""The advice's targets.
 
-python -m dvw_tests.benchmarks.advice [--halves N]
+python -m dvw_tests.benchmarks.advice gains                  on replays of the reference traces
+python -m dvw_tests.benchmarks.advice coverage [--studies N]  on simulated studies whose arms tie
+python -m dvw_tests.benchmarks.advice speed
 """
 
 import argparse
-import resource
 import subprocess
 import sys
 import tempfile
@@ -12,22 +13,26 @@ import time
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 
-from dvw_assets.advice import advice_by_tokens, advice_tables, choice
-from dvw_assets.advice.advise import judge, verdicts
-from dvw_assets.advice.allocations import Budget, SideBySide
-from dvw_assets.advice.candidates import Candidates
-from dvw_assets.advice.chains import arm_chains
-from dvw_assets.advice.strategy import Strategy
-from dvw_assets.pipeline.catalog import open_study
-from dvw_assets.pipeline.pipeline import Pipeline
-from dvw_assets.planning.plan import Planner, widening
+from dvw_assets import open_study
+from dvw_assets.advice import Budget, advice_tables, advise_on, advisers_of
+from dvw_assets.pipeline.catalog import open_project
 from dvw_tests import SHARED_DATA
+from dvw_tests.advice.held_out import cross_validate
+from dvw_tests.advice.simulated import WORLDS, trial
 
-BUDGETS = [500, 2000, 8000, 16_000, 32_000, 64_000, 128_000, 256_000, 512_000, 1_024_000, 2_048_000]
-MAJ_64 = Strategy(SideBySide(32_000, 64))
-TOLERANCE = 0.005
+# The gain in points that each model should have over the best fixed split.
+GAINS = {
+    "aime_k128": {
+        "Qwen3-1.7B": {Budget("hard", 64_000): 4, Budget("average", 64_000): 5},
+        "Qwen3-4B": {Budget("hard", 64_000): 4, Budget("average", 64_000): 2},
+    },
+    "math500_k3": {
+        "DeepSeek-R1-Distill-Qwen-7B": {Budget("average", 2000): 4},
+        "Qwen3-8B": {Budget("average", 2000): 4},
+    },
+}
+WIDE_VOTE = Budget("hard", 64 * 32_000)
 
 
 def verdict(met):
@@ -35,118 +40,79 @@ def verdict(met):
 
 
 def dvw(data, *arguments):
-    """Wall and CPU seconds."""
-    command = [sys.executable, "-c", "from dvw_assets.cli import main; main()", *arguments, "--data", data]
-    began, before = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN)
+    began = time.perf_counter()
+    command = [sys.executable, "-m", "dvw_assets", *arguments, "--data", data]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return time.perf_counter() - began, sum(after[:2]) - sum(before[:2])
+    return time.perf_counter() - began
 
 
-def by_budget(study, graded):
-    advice = pl.concat(advice_by_tokens(study, graded, budget) for budget in BUDGETS)
-    best = advice.filter(goal="best").sort("model", "budget")
-    print("Advice by budget: accuracy (cross-validated), tokens, best fixed split, gain in points")
-    for row in best.iter_rows(named=True):
-        print(
-            "  {model:<11}{budget:>10,} {accuracy:6.1%} {tokens:>9,.0f}  {baseline:>9} "
-            "{baseline_accuracy:6.1%} {0:+5.1f} [{1:+5.1f}, {2:+5.1f}]  {strategy}".format(
-                *(100 * row[name] for name in ("gain", "gain_low", "gain_high")), **row
-            )
-        )
-    gains = best.filter(budget=64_000)["gain"]
-    print(f"Gain at 64,000: {', '.join(f'{100 * gain:+.1f}' for gain in gains)}; target 4: ", end="")
-    print(verdict(gains.min() >= 0.04))
-    print(f"Worst gain: {100 * best['gain'].min():+.1f}; target -0.5 or better: ", end="")
-    print(verdict(best["gain"].min() >= -TOLERANCE), "(the last fall-back all but ensures it; see --halves)")
-    print(f"Largest replay error: {100 * advice['replay_error'].max():.3f} points; target 0.1")
+def imported(data, name):
+    dvw(data, "import", str(SHARED_DATA / "traces" / name), "--name", name)
+    return open_project(name, Path(data)).study, open_study(name, data=data).table("answer_clusters")
 
 
-def against_maj_64(study, graded):
-    print("\nThe cheapest strategy near maj@64. `aim` is its bar on the problems that choose it.")
-    for chains in arm_chains(study, graded):
-        candidates = Candidates(chains, Budget(64 * 32_000), study.seed)
-        deals = choice.deal(candidates.credit, candidates.cost, chains.levels, study.seed)
-        index = candidates.strategies.index(MAJ_64)
-        accuracy, tokens = candidates.credit[index].mean(), candidates.cost[index].mean()
-        print(f"  {chains.arm.model}: maj@64 is {accuracy:.1%} for {tokens:,.0f} tokens")
-        for allowance in (TOLERANCE, 0, -TOLERANCE, -2 * TOLERANCE, -3 * TOLERANCE):
-            _, seen, held_out = judge(candidates, choice.cheapest(lambda _, at=index: at, allowance), deals)
-            gap, saving = held_out.credit.mean() - accuracy, tokens / held_out.tokens.mean()
-            target = f"; target -0.5 at 6x: {verdict(gap >= -TOLERANCE and saving >= 6)}"
+def gains(data):
+    print("Points over the baseline: as quoted, and when the whole advice is cross-validated in 10 folds")
+    for name, models in GAINS.items():
+        study, graded = imported(data, name)
+        for model, targets in models.items():
+            rows = graded.filter(model=model)
+            advisers = advisers_of(study, rows)
+            goals = {each: (advise_on(advisers, each)[0], target) for each, target in targets.items()}
+            if name == "aime_k128":
+                (wide,) = advise_on(advisers, WIDE_VOTE)
+                goals[Budget("average", int(wide.baseline_tokens / 6))] = wide, -0.5
+            for budget, unseen in cross_validate(study, rows, list(goals)).items():
+                (advice,), (rival, target) = advise_on(advisers, budget), goals[budget]
+                quoted, real = (100 * (each.accuracy - rival.baseline_accuracy) for each in (advice, unseen))
+                print(
+                    f"{model}, {budget.limit} {budget.amount:,}: {advice.strategy}\n"
+                    f"  {advice.accuracy:.1%} for {advice.tokens:,.0f} tokens; {rival.baseline} gets "
+                    f"{rival.baseline_accuracy:.1%} for {rival.baseline_tokens:,.0f}\n"
+                    f"  {quoted:+.1f} and {real:+.1f} (for {unseen.tokens:,.0f} tokens); "
+                    f"target {target:+}: {verdict(min(quoted, real) >= target)}\n"
+                    f"  calibration error {unseen.calibration_error:.3f}; "
+                    f"target 0.05: {verdict(unseen.calibration_error <= 0.05)}",
+                    flush=True,
+                )
+
+
+def coverage(studies):
+    print("Simulated studies: false leaders (target 5%), coverage (target 93%), and quoted minus true points")
+    for problems in (10, 30, 100, 500):
+        by_world = {world: [trial(world, problems, seed) for seed in range(studies)] for world in WORLDS}
+        cases = {f"{each.arms} {each.name}, {each.budget.limit}": found for each, found in by_world.items()}
+        for case, trials in {**cases, "all": [each for found in cases.values() for each in found]}.items():
+            leaders, held, errors = (np.hstack(each).mean() for each in zip(*trials, strict=True))
             print(
-                f"    aim {-100 * allowance:+z.1f}: cross-validated {100 * gap:+.1f} at {saving:.1f}x fewer "
-                f"(not cross-validated {100 * (seen.credit.mean() - accuracy):+.1f} at "
-                f"{tokens / seen.tokens.mean():.1f}x){target * (allowance == TOLERANCE)}"
+                f"{problems:>4} problems  {case:<20}{leaders:6.1%}{held:8.1%}{100 * errors:+6.1f}", flush=True
             )
 
 
-def on_unseen_halves(study, graded, halves):
-    """The whole procedure sees half of the problems; its advice is then scored on the other half."""
-    print(f"\nAdvice from 30 problems, scored on the other 30 (mean of {2 * halves}): gain over the baseline")
-    random = np.random.default_rng(0)
-    for chains in arm_chains(study, graded):
-        rows = graded.filter(model=chains.arm.model)
-        for budget in map(Budget, (64_000, 512_000)):
-            whole, found = Candidates(chains, budget, study.seed), []
-            for first in (random.permutation(len(chains.levels)) % 2 == 0 for _ in range(halves)):
-                for seen in (first, ~first):
-                    ids = np.array(chains.problem_ids)[seen].tolist()
-                    (half,) = arm_chains(study, rows.filter(pl.col("problem_id").is_in(ids)))
-                    goals = verdicts(Candidates(half, budget, study.seed), TOLERANCE)
-                    best, split = goals["best"], goals["baseline"]
-                    picks = [whole.strategies.index(each.strategy) for each in (best, split)]
-                    unseen = [whole.measure(np.full((1, len(seen)), at)).credit[~seen].mean() for at in picks]
-                    found.append([best.accuracy - split.seen.credit.mean(), unseen[0] - unseen[1]])
-                    found[-1].append(best.accuracy - unseen[0])
-            quoted, real, excess = 100 * np.mean(found, axis=0)
-            print(
-                f"  {chains.arm.model:<11}{budget.limit:>9,}: quoted {quoted:+.1f}, unseen {real:+.1f}; "
-                f"quoted accuracy minus unseen {excess:+.1f}"
-            )
-
-
-def tapering(study, graded):
-    print("\nSuggested tapers: tokens at the full design's accuracy-interval width")
-    original = {"caps": [500, 1000, 2000, 4000, 8000], "samples": 16}
-    for name, design in {"as stored": study, "16 chains to 8,000": study.model_copy(update=original)}.items():
-        full, tapered = Planner(design, 60, arm_chains(study, graded), pl.DataFrame(), 1.0).designs()
-        saving, wider = full.tokens / tapered.tokens, widening(full, tapered)
-        print(
-            f"  {name}, {tapered.taper}: {saving:.1f}x fewer tokens, accuracy intervals {wider - 1:+.0%}, "
-            f"contrasts {widening(full, tapered, 'contrast_width') - 1:+.0%}; at equal width "
-            f"{saving / wider**2:.1f}x; target 2: {verdict(saving / wider**2 >= 2)}"
-        )
-
-
-def speed(study, graded, data):
-    print("\nSpeed")
+def speed(data):
+    study, graded = imported(data, "aime_k128")
     began = time.process_time()
     advice_tables(study, graded)
-    print(f"  the report's advice tables: {time.process_time() - began:.1f} s of CPU")
-    for budget in (8000, 64_000, 512_000, 2_048_000):
-        wall, cpu = dvw(data, "advise", "aime", "--budget", str(budget))
-        print(
-            f"  dvw advise --budget {budget}: {wall:.1f} s ({cpu:.1f} of CPU); target 5: {verdict(wall <= 5)}"
-        )
+    print(f"The report's advice tables: {time.process_time() - began:.1f} s of CPU")
+    for budget in (
+        ["--budget", "8000"],
+        ["--budget", "64000"],
+        ["--budget", "2048000"],
+        ["--average", "64000"],
+    ):
+        seconds = dvw(data, "advise", "aime_k128", *budget)
+        print(f"dvw advise {' '.join(budget)}: {seconds:.1f} s; target 5: {verdict(seconds <= 5)}")
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--halves", type=int, default=0, help="also check the advice on so many unseen halves"
-    )
-    halves = parser.parse_args().halves
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("part", choices=["gains", "coverage", "speed"])
+    parser.add_argument("--studies", type=int, default=60, help="for each kind and size")
+    arguments = parser.parse_args()
+    if arguments.part == "coverage":
+        return coverage(arguments.studies)
     with tempfile.TemporaryDirectory() as data:
-        dvw(data, "import", str(SHARED_DATA / "traces" / "aime_k128"), "--name", "aime")
-        project = open_study("aime", Path(data))
-        study, graded = project.study, Pipeline(project).graded()
-        speed(study, graded, data)
-        by_budget(study, graded)
-        against_maj_64(study, graded)
-        tapering(study, graded)
-        if halves:
-            on_unseen_halves(study, graded, halves)
+        return {"gains": gains, "speed": speed}[arguments.part](data)
 
 
 if __name__ == "__main__":
