@@ -87,7 +87,7 @@ _LAYOUT: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
         r"(?<=\d)(?:,(?=\$)|(?:\$|\\\)),|(?:\$|\\\))\s+(?=(?:\$|\\\()\d))",
         ", ",
     ),  # a number ends with its formula: $7$,$343$
-    (r"(?:^[\d\s(){}+*/-]*\d\)?!)(?==)", r"\g<0> "),  # a factorial, and no `!=`
+    (r"^(?:[\d\s(){}+*/!-]|\\times|\\cdot)*\d\)?!(?==)", r"\g<0> "),  # a factorial, and no `!=`
     (r"\$|\\[()\[\]!]|^\*\*|\*\*(?=\.?$)", ""),  # math delimiters and Markdown's bold
     (r"\{\s*\\bf ([A-Za-z])\s*\}", r"\\mathbf{\1}"),
     (rf"\\(?:left|right)\.|\\(?:left|right|middle|[bB]igg?[lr]?|(?:display|text)style|rm|bf){_END}", ""),
