@@ -22,13 +22,15 @@ _GRAMMAR = _set(
 _FRAMING = _set(
     "it that this answer correct final think believe say sure called known named name located situated found "
     "written wrote made composed considered statement classified so therefore thus hence actually definitely "
-    "clearly certainly indeed probably likely course currently widely generally commonly"
+    "clearly certainly indeed probably likely course currently widely generally commonly "
+    "category label classification intent topic"
 )
 _SORTS = _set(
     "city town country state planet river ocean sea mount desert year number element language color colour "
     "human"
 )
-_NEGATIONS = _set("not no never neither nor none except without unlike unlikely wrong incorrect false")
+_YIELDING = _set("get gets give gives make makes produce produces use uses")
+_NEGATIONS = _set("not no never neither nor none except without unlike unlikely wrong incorrect false doubt")
 _JOINTS = _set(f"and or vs versus {PAUSE}")
 _QUALIFIERS = _set(
     "near before after since until outside beyond above below under over between around behind against non "
@@ -52,7 +54,7 @@ _ASIDE = re.compile(
     r"|followed by)\b"
     r"|, (?:which|who|whose|where|when|not|as|since|with|also|often|located|known|one of|due to|thanks to"
     r"|and (?:it|is|was|has)|[a-z]+ing\b|[a-z]+ed (?:in|on|by|at)"
-    r"|(?:an?|the|its)(?= [^,]+ [^,]+(?:,? (?:is|was) .*)?$))\b|; | [-–—] (?!\d)|—"
+    r"|(?:an?|the|its)(?= [^,]+ [^,]+(?:,? (?:is|was) .*)?$))\b|; (?=\w+ \w+ \w)| [-–—] (?!\d)|—"
 )
 
 
@@ -130,20 +132,28 @@ def polarity(answer: str, asked: Asked) -> str | None:
         return None if wavers else _POLARITY[opening[1].lower()]
     if asked.wants_yes_or_no and (loose := _LOOSE_POLARITY.match(answer)):
         return "yes" if loose[1] else "no"
-    words = words_of(main_clause(answer))
-    if said := _POLARITY.get(claim(words, asked)):
+    if said := _POLARITY.get(claim(words_of(main_clause(answer)), asked)):
         return said
-    content = [stem(word.text) for word in words if word.text not in _GRAMMAR | _FRAMING | {"can"}]
-    wanted = [stem(word.text) for word in asked.words if word.text not in _GRAMMAR | _FRAMING | {"can"}]
-    if asked.wants_yes_or_no and [word for word in content if word != "not"] == wanted:
-        return "no" if "not" in content else "yes"
+    for clause in (main_clause(answer), answer.partition(", but ")[0]) if asked.wants_yes_or_no else ():
+        content = _content(words_of(clause))
+        is_short_form = re.fullmatch(
+            r"(?i)(?:it|they|he|she) (?:is|are|was|do|does|did|can) ?(?:not|n?'t)?", clause
+        )
+        if is_short_form or [word for word in content if word != "not"] == _content(asked.words):
+            return "no" if "not" in content else "yes"
     return None
+
+
+def _content(words: list[Word]) -> list[str]:
+    return [stem(word.text) for word in words if word.text not in _GRAMMAR | _FRAMING | {"can"}]
 
 
 def asserts(clause: str, gold: list[Word], asked: Asked) -> bool:
     """Whether the gold stands in the clause as a whole phrase, with no denial and no rival."""
     words = words_of(re.sub(r"\([^()]*\)", lambda aside: aside[0] if _HEDGE.search(aside[0]) else "", clause))
     known = {stem(word.text) for word in asked.words}
+    if re.search(rf"(?i)[a-z]-{re.escape(gold[0].text)}\b", clause):
+        return False  # blue-green
     for place in places_of(gold, words):
         before, after = words[: place.start], words[place.stop :]
         others = {word.text for word in before + after}
@@ -198,6 +208,10 @@ def _starts_phrase(first: Word, before: list[Word], asked: Asked, is_address: bo
     if re.fullmatch(r"\d{4}", first.text) and {near.text, far.text} & _set(MONTHS):
         return True
     is_described = (first.is_capital or first.after_article) and not near.is_capital and near.text.isalpha()
+    roots = [root for root, is_name in asked.given.items() if is_name and len(root) > 4]
+    is_origin = any(near.text.startswith(root) and near.text != root for root in roots)  # Japanese, for Japan
+    if is_origin or near.text in _YIELDING:
+        return True
     return _adds_nothing(near, asked) or (is_described and near.text not in _QUALIFIERS)
 
 
@@ -215,7 +229,8 @@ def _ends_phrase(last: Word, after: list[Word], asked: Asked, is_address: bool, 
         has_more = any(word.text[-1].isdigit() for word in after[:2])
         return near.text.isalpha() and near.text not in _SCALES | _QUALIFIERS and not has_more
     is_verb = not near.is_capital and (near.text.endswith("ed") or far.after_article or far.text == "as")
-    return is_verb or _adds_nothing(near, asked)
+    is_dated = near.text in _QUALIFIERS and not near.is_capital and far.text.isdigit()  # around 1600
+    return is_verb or is_dated or _adds_nothing(near, asked)
 
 
 def _adds_nothing(word: Word, asked: Asked) -> bool:
@@ -236,6 +251,6 @@ def _has_rival(before: list[Word], asked: Asked, known: set[str]) -> bool:
     ]
     return any(
         (word.is_capital and (following.text in _GRAMMAR or following.text.endswith("ed")))
-        or (asked.repeats(following) and (word.is_capital or following.text.endswith(("s", "ed"))))
+        or (asked.repeats(following) and (word.is_capital or re.search(r"\w{3}(?:s|ed)$", following.text)))
         for word, following in new
     )

@@ -3,6 +3,7 @@
 import json
 import re
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Iterator
 
 from dvw_assets.grading.boxes import BOX_OPENING, closing_boxes
@@ -10,10 +11,9 @@ from dvw_assets.grading.kind import UNKNOWN_QUESTION, AnswerKind, Question
 from dvw_assets.grading.replies import reply_in
 
 LONGEST_STATEMENT = 600  # characters that are looked at after an announcement, or at either end of a reply
+_MOST_ANNOUNCEMENTS = 20  # a model in a loop makes thousands
 
-_TAGGED = re.compile(
-    r"<((?:final[_ ]?)?answer)>\s*((?:(?!<\1>).)*?)\s*(?:</\1>|\Z)", re.IGNORECASE | re.DOTALL
-)
+_TAGGED = re.compile(r"<((?:final[_ ]?)?answer)>((?:(?!<\1>).)*?)(?:</\1>|\Z)", re.IGNORECASE | re.DOTALL)
 _JSON_VALUE = r"""\s*:\s*(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|\[([^\[\]{}]*)\]|([^\s,{}\[\]]+))"""
 _JSON_FIELDS = [
     re.compile(rf"""["'](?:{keys})["']{_JSON_VALUE}""", re.IGNORECASE)
@@ -91,8 +91,8 @@ def sentences(text: str) -> list[str]:
 
 
 def _field(reply: str) -> str | None:
-    if "<" in reply and (tagged := [tag[2] for tag in _TAGGED.finditer(reply) if tag[2]]):
-        return tagged[-1]
+    if "<" in reply and (tagged := [tag[2] for tag in _TAGGED.finditer(reply) if tag[2].strip()]):
+        return tagged[-1].strip()
     if not re.search(r"""\{\s*["']""", reply):
         return None
     for field in _JSON_FIELDS:
@@ -111,7 +111,7 @@ def _unescaped(quoted: str) -> str:
 
 
 def _announcements(reply: str) -> Iterator[str]:
-    for found in reversed(list(_ANNOUNCEMENT.finditer(reply))):
+    for found in reversed(deque(_ANNOUNCEMENT.finditer(reply), _MOST_ANNOUNCEMENTS)):
         lead = reply[max(found.start() - 40, 0) : found.start()].rpartition("\n")[2]
         is_no_heading = found["heading"] is not None and not re.fullmatch(
             r"(?i)[\W\d]*(?:(?:the|final) )*", lead

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Hashable, Sequence
 
-from dvw_assets.grading.claims import asked_in, asserts, claim, main_clause, polarity
+from dvw_assets.grading.claims import Asked, asked_in, asserts, claim, main_clause, polarity
 from dvw_assets.grading.continuations import forced_part
 from dvw_assets.grading.kind import UNKNOWN_QUESTION, Question
 from dvw_assets.grading.statements import LONGEST_STATEMENT, PLEASANTRY, StatingKind, sentences
@@ -11,6 +11,7 @@ from dvw_assets.grading.words import Word, spelling_of, words_of
 
 _NAME = re.compile(r"[A-Z]\S+(?: \S+){0,3}(?<!\.)")
 _SENTENCE = re.compile(r" (?:is|are|was|were|has|have|by|wrote|[a-z]+ed) ")
+_BARE_LINES = re.compile(r"(?:(?:- )?[A-Z]\w*(?: [A-Z]\w*){0,2}\n)+(?:- )?[A-Z]\w*(?: [A-Z]\w*){0,2}")
 _CONCLUDING = re.compile(r"(?i)\W*(?:so|therefore|thus|hence|in (?:conclusion|summary|short))\b")
 _SECOND_THOUGHT = re.compile(
     r"(?i)\W*(?:or|maybe|perhaps|possibly|alternatively|actually|wait|no wait|(?:but |however, )?it "
@@ -38,10 +39,17 @@ class TextKind(StatingKind):
     def unannounced(self, reply: str, question: Question) -> str | None:
         """A reply that reasons ends on its answer, and one that does not starts with it."""
         asked = asked_in(question.text)
-        said = [line for line in sentences(reply[:LONGEST_STATEMENT]) if not PLEASANTRY.match(line)]
+        start = reply[:LONGEST_STATEMENT].removeprefix("" if "\n" in reply else "1. ")
+        said = [line for line in sentences(start) if not PLEASANTRY.match(line)]
+        if _BARE_LINES.fullmatch(start):
+            return " or ".join(said)
         if len(said) > 1 and said[0].endswith("?"):
             said = said[1:]  # the question, asked again
-        if len(said) == 2 and said[0].endswith(":"):
+        if (
+            (len(said) > 1
+            and _sets_the_scene(said[0], said[1], asked))
+            or (len(said) == 2 and said[0].endswith(":"))
+        ):
             said = said[1:]
         ending = [line for line in sentences(reply[-LONGEST_STATEMENT:]) if not PLEASANTRY.match(line)][-1:]
         candidates = [_opening(ending) if ending and _CONCLUDING.match(ending[0]) else None, _opening(said)]
@@ -89,13 +97,24 @@ class TextKind(StatingKind):
         clause = main_clause(answer)
         forms = [wanted, *_other_number(wanted)]
         if re.match(r"(?i)who\b", asked.text) and all(word.text.isalpha() for word in wanted):
-            if len(wanted) > 1 and wanted[-1].is_capital and ours == wanted[-1].text:
+            if wanted[-1].is_capital and ours in (spelling_of(wanted[1:]), wanted[-1].text):
                 return True  # a surname alone
             if len(wanted) == 1:
                 clause = re.sub(
                     rf"(?:\b[A-Z][a-z]*\.? ){{1,2}}(?=(?i:{wanted[0].text})\b)(?<!Not )", "", clause
                 )
         return any(asserts(clause, form, asked) for form in forms)
+
+
+def _sets_the_scene(first: str, second: str, asked: Asked) -> bool:
+    """As in `Peru lies in the Andes. Its capital is Lima.`, where only the second takes up the question."""
+    opening, topic = words_of(first), re.match(r"(?:Its|The) (\w{4,}) (?:\w+ )?is ", second)
+    is_other_matter = len(opening) > 3 and not any(
+        asked.repeats(word) and len(word.text) > 3 for word in opening
+    )
+    return bool(
+        topic and asked.repeats(Word(topic[1])) and is_other_matter and opening[0].text not in ("it", "that")
+    )
 
 
 def _opening(said: list[str]) -> str | None:

@@ -18,7 +18,7 @@ _TOKEN = re.compile(
 _SPELLINGS = [
     (r"\\(?:text\w*|math\w+|mbox)(?=\{)|\\[ ,;]|^\$|\$$", " "),
     (r"[–—−‐]", "-"),
-    (r"(?i)\b(can)not\b|n['’]t\b", r"\1 not"),
+    (r"(?i)\b(can)(?:not|['’]t)\b|n['’]t\b", r"\1 not"),
     (r"(?i)\b(it|that|he|she|there)['’]s\b", r"\1 is"),
     (r"(?<=\w)['’](?=\w)", ""),
     (r"\b(?:[A-Za-z]\.){2,}|\b(?:[A-Z]\.)+[A-Z]\b", lambda letters: letters[0].replace(".", "") + " "),

@@ -74,7 +74,11 @@ def test_reference_chains(shared, tmp_path, file, kind, right):
 def test_disagreements_with_the_source_come_first(tmp_path):
     grades = Imported(tmp_path, QUIZ).grades()
     first, *rest = grades["answers"]
-    assert (first["answer"], first["correct"], first["source_correct"]) == ("Ciudad de los Reyes", False, True)
+    assert (first["answer"], first["correct"], first["source_correct"]) == (
+        "Ciudad de los Reyes",
+        False,
+        True,
+    )
     assert all(row["correct"] == row["source_correct"] for row in rest)
     assert sum(row["count"] for row in grades["answers"]) == 6
 
@@ -106,7 +110,9 @@ def test_an_unclear_override_is_refused_with_its_line(tmp_path, line):
     [("Let me think about it.", "No answer could be read"), ("The answer is 7.", 'answered "7"')],
 )
 def test_a_study_that_cannot_be_graded_says_so_first(tmp_path, reply, notice):
-    study = Imported(tmp_path, "problem_id,gold,response\n" + "".join(f"p{n},1{n},{reply}\n" for n in range(8)))
+    study = Imported(
+        tmp_path, "problem_id,gold,response\n" + "".join(f"p{n},1{n},{reply}\n" for n in range(8))
+    )
     before, found, _ = study.dvw("advise", "quiz").partition(notice)
     assert found and "%" not in before
 
@@ -133,11 +139,15 @@ def quiz_lab(tmp_path, tiny_folder, **fields):
     modes = {"plain": {"template": {"enable_thinking": False}}}
     lab = Lab(tmp_path, tiny_folder, samples=2, caps=[4, 64], modes=modes)
     lab.edit(problems={"source": "problems.jsonl"})
-    (lab.root / "problems.jsonl").write_text(json.dumps({"id": "p", "question": "Capital of Peru?", **fields}))
+    (lab.root / "problems.jsonl").write_text(
+        json.dumps({"id": "p", "question": "Capital of Peru?", **fields})
+    )
     return lab
 
 
-def test_a_finished_reply_is_graded_by_what_it_says_and_a_cut_one_is_forced(tmp_path, tiny_folder, monkeypatch):
+def test_a_finished_reply_is_graded_by_what_it_says_and_a_cut_one_is_forced(
+    tmp_path, tiny_folder, monkeypatch
+):
     def reply(engine, request):
         forced = engine._tokenizer.decode(request.prompt).endswith(default_wording("text").forcing)
         return 'Cusco". Yes' if forced else "The capital is Lima.<|end|>"

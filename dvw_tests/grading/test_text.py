@@ -13,7 +13,7 @@ def test_replies_get_their_verdicts_alone_and_in_a_pool(block):
     heading, *lines = block.splitlines()
     text, gold = heading.split("  gold  ")
     question = Question(text)
-    answers = [TEXT.read_finished(line[7:], question) for line in lines]
+    answers = [TEXT.read_finished(line[7:].replace("⏎", "\n"), question) for line in lines]
     alone = [TEXT.grade([answer], [gold], question).correct[0] for answer in answers]
     for verdicts in (alone, TEXT.grade(answers, [gold], question).correct):
         assert [
