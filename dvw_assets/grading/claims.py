@@ -66,8 +66,9 @@ class Asked(NamedTuple):
     given: dict[str, bool]  # each stem that an answer may repeat, and whether it is part of a name
 
     def repeats(self, word: Word) -> bool:
-        """Whether it is one of the question's common words. `City` in a name is never only that."""
-        return self.given.get(stem(word.text)) is False and not (word.is_capital and word.text == "city")
+        """Whether it only repeats a common word of the question. `Mexico City` and `blue-green` say more."""
+        is_part = word.before_hyphen or (word.is_capital and word.text == "city")
+        return self.given.get(stem(word.text)) is False and not is_part
 
     @property
     def wants_yes_or_no(self) -> bool:
@@ -152,8 +153,6 @@ def asserts(clause: str, gold: list[Word], asked: Asked) -> bool:
     """Whether the gold stands in the clause as a whole phrase, with no denial and no rival."""
     words = words_of(re.sub(r"\([^()]*\)", lambda aside: aside[0] if _HEDGE.search(aside[0]) else "", clause))
     known = {stem(word.text) for word in asked.words}
-    if re.search(rf"(?i)[a-z]-{re.escape(gold[0].text)}\b", clause):
-        return False  # blue-green
     for place in places_of(gold, words):
         before, after = words[: place.start], words[place.stop :]
         others = {word.text for word in before + after}

@@ -45,10 +45,8 @@ class TextKind(StatingKind):
             return " or ".join(said)
         if len(said) > 1 and said[0].endswith("?"):
             said = said[1:]  # the question, asked again
-        if (
-            (len(said) > 1
-            and _sets_the_scene(said[0], said[1], asked))
-            or (len(said) == 2 and said[0].endswith(":"))
+        if (len(said) > 1 and _sets_the_scene(said[0], said[1], asked)) or (
+            len(said) == 2 and said[0].endswith(":")
         ):
             said = said[1:]
         ending = [line for line in sentences(reply[-LONGEST_STATEMENT:]) if not PLEASANTRY.match(line)][-1:]

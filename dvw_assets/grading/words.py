@@ -36,6 +36,7 @@ class Word(NamedTuple):
     text: str
     is_capital: bool = False
     after_article: bool = False
+    before_hyphen: bool = False
 
 
 @lru_cache(maxsize=2**12)
@@ -57,7 +58,9 @@ def words_of(text: str) -> list[Word]:
         if number and number < 10 and position and NUMBER_WORDS.get(tokens[position - 1].lower(), 0) >= 20:
             number += int(words.pop().text)  # twenty-one
         spelling = _SYNONYMS.get(spelling, spelling) if number is None else str(number)
-        words.append(Word(spelling, token[0].isupper() and number is None, after_article))
+        words.append(
+            Word(spelling, token[0].isupper() and number is None, after_article, f"{token}-" in text)
+        )
         after_article = False
     while words and words[-1].text == PAUSE:
         words.pop()

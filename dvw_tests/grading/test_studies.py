@@ -5,6 +5,7 @@ import sys
 
 import polars as pl
 import pytest
+import tomlkit
 from typer.testing import CliRunner
 
 from dvw_assets import UserError, open_study
@@ -105,6 +106,7 @@ def test_an_unclear_override_is_refused_with_its_line(tmp_path, line):
         study.grades()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("reply", "notice"),
     [("Let me think about it.", "No answer could be read"), ("The answer is 7.", 'answered "7"')],
@@ -113,8 +115,9 @@ def test_a_study_that_cannot_be_graded_says_so_first(tmp_path, reply, notice):
     study = Imported(
         tmp_path, "problem_id,gold,response\n" + "".join(f"p{n},1{n},{reply}\n" for n in range(8))
     )
-    before, found, _ = study.dvw("advise", "quiz").partition(notice)
+    before, found, _ = study.dvw("run", "quiz").partition(notice)
     assert found and "%" not in before
+    assert "No answer" in (study.root / "report/index.html").read_text(encoding="utf-8")
 
 
 def test_a_studys_own_class_runs_only_for_a_user_who_names_it(tmp_path, monkeypatch):
@@ -123,7 +126,9 @@ def test_a_studys_own_class_runs_only_for_a_user_who_names_it(tmp_path, monkeypa
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.delitem(sys.modules, "initials", raising=False)
     file = study.root / "study.toml"
-    file.write_text(file.read_text().replace('"text"', '"initials:Initial"'))
+    file.write_text(
+        tomlkit.dumps(tomlkit.parse(file.read_text()).unwrap() | {"answers": {"kind": "initials:Initial"}})
+    )
 
     monkeypatch.setenv("DVW_GRADER", "initials:Other")
     study.dvw("status", "quiz")
@@ -145,6 +150,7 @@ def quiz_lab(tmp_path, tiny_folder, **fields):
     return lab
 
 
+@pytest.mark.slow
 def test_a_finished_reply_is_graded_by_what_it_says_and_a_cut_one_is_forced(
     tmp_path, tiny_folder, monkeypatch
 ):
@@ -159,6 +165,7 @@ def test_a_finished_reply_is_graded_by_what_it_says_and_a_cut_one_is_forced(
     assert chains.sort("cap").rows() == [(4, True, "Cusco", False), (64, False, "The capital is Lima", True)]
 
 
+@pytest.mark.slow
 def test_a_forced_choice_is_one_of_the_options(tmp_path, tiny_folder):
     lab = quiz_lab(tmp_path, tiny_folder, options=["Cusco", "Lima", "Quito"], answer="Lima")
     lab.fill(engine="transformers")
@@ -167,6 +174,7 @@ def test_a_forced_choice_is_one_of_the_options(tmp_path, tiny_folder):
     assert (forced["correct"] == (forced["answer"] == "B")).all()
 
 
+@pytest.mark.slow
 def test_a_study_with_chains_keeps_its_wording_when_its_kind_changes(tmp_path, tiny_folder):
     lab = quiz_lab(tmp_path, tiny_folder, answer="2")
     lab.fill()
