@@ -44,7 +44,7 @@ class StudyResults:
             for stage, record in STAGES.items()
             if record.schemas
         )
-        return sorted(name for names in made for name in names)
+        return sorted({name for names in made for name in names})
 
     def table(self, name: str) -> pl.DataFrame:
         """Accuracies and shares are fractions."""

@@ -4,7 +4,9 @@ import doctest
 import re
 import shlex
 import subprocess
+import sys
 import tomllib
+from contextlib import contextmanager
 
 import pytest
 import tomlkit
@@ -19,6 +21,7 @@ from dvw_tests import REPOSITORY
 from dvw_tests.synthetic import write_original_format
 
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+SERVED_AT = "http://127.0.0.1:8000"
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 
 
@@ -33,6 +36,16 @@ def commands(page, language=None):
     return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("dvw ")]
 
 
+@contextmanager
+def served(arguments):
+    command = [sys.executable, "-m", "dvw_assets", *arguments, "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield next(found[0] for line in process.stdout if (found := re.search(r"http://[\d.:]+", line)))
+        finally:
+            process.terminate()
+
+
 @each_page
 def test_links_examples_and_options_are_right(page, monkeypatch):
     monkeypatch.chdir(REPOSITORY)
@@ -42,7 +55,7 @@ def test_links_examples_and_options_are_right(page, monkeypatch):
         if block.startswith(">>>"):
             example = doctest.DocTestParser().get_doctest(block, {}, page.name, None, 0)
             assert not doctest.DocTestRunner().run(example).failed
-        else:
+        elif SERVED_AT not in block:
             exec(block, {})
     for block in blocks(page, "toml"):
         parse_study(
@@ -62,7 +75,7 @@ def test_the_commands_run_as_typed(page, tiny_folder, tmp_path, monkeypatch):
     (checkout / "dvw_assets").mkdir()  # as in a fork
     monkeypatch.chdir(checkout)
     write_original_format(checkout / "outputs", scale=0.05)
-    for name, file in {**BUILT_IN, "mine": TEMPLATE}.items():
+    for name, file in {**BUILT_IN, "mine": TEMPLATE, "quiz": TEMPLATE}.items():
         study, home = tomllib.loads(file.read_text()), checkout / "data" / name
         for model in study["models"]:
             (home / model["id"]).parent.mkdir(parents=True, exist_ok=True)
@@ -72,6 +85,12 @@ def test_the_commands_run_as_typed(page, tiny_folder, tmp_path, monkeypatch):
             (home / "study.toml").write_text(
                 tomlkit.dumps(study | {"problems": {"source": "starter", "per_level": 2}})
             )
+    (checkout / "quiz.csv").write_text(*blocks(REPOSITORY / "docs/tutorial.md", "csv"))
     for arguments in commands(page, "sh"):
+        if arguments[0] == "serve":
+            with served(arguments) as url:
+                for block in (block for block in blocks(page, "python") if SERVED_AT in block):
+                    exec(block.replace(SERVED_AT, url), {})
+            continue
         result = CliRunner().invoke(app, arguments, catch_exceptions=False)
         assert result.exit_code == 0, result.output

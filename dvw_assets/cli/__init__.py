@@ -3,7 +3,6 @@
 import signal
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
@@ -34,8 +33,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for _name in _COMMANDS:
-    if find_spec(f"{__name__}.{_name}"):
-        app.command(_name.rstrip("_"))(getattr(import_module(f"{__name__}.{_name}"), _name))
+    app.command(_name.rstrip("_"))(getattr(import_module(f"{__name__}.{_name}"), _name))
 
 
 def main() -> None:

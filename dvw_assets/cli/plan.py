@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dvw_assets.cli.advise import stored_profile
 from dvw_assets.cli.options import DEFAULT_DATA, DEFAULT_STUDY, DataOption, JsonOption, StudyArgument, console
 from dvw_assets.errors import UserError
 
@@ -48,6 +47,7 @@ def plan(
             raise UserError(f"{option} {value:g}: give a number above zero.")
     from dvw_assets.pipeline.catalog import open_project
     from dvw_assets.pipeline.pipeline import Pipeline
+    from dvw_assets.pipeline.stored_profile import stored_profile
     from dvw_assets.planning.pilot import pilots_of
     from dvw_assets.planning.plan import Planner
     from dvw_assets.study import UNKNOWN_CAP
