@@ -1,7 +1,7 @@
 """What every Dagster run does, whoever starts it: rebuild what is stale, and tell the log."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 
 from dvw_assets.assets.event_log import EventLog, Events
 from dvw_assets.assets.instance import recorded_mark, state_of
-from dvw_assets.assets.internals import LEAVE_THE_TERMINAL_ALONE
+from dvw_assets.assets.internals import recording_instance
 from dvw_assets.errors import UserError
 from dvw_assets.pipeline.graph import STAGES
 from dvw_assets.pipeline.pipeline import Pipeline
@@ -93,11 +93,10 @@ def refresh_config(study: str) -> dict[str, object]:
 
 def record(pipeline: Pipeline, home: Path) -> None:
     """The CLI's work, as a run of `refresh` in this process."""
-    with FileLock(home / "open.lock"):  # the first to open an instance creates its databases
-        instance = dg.DagsterInstance.local_temp(str(home), LEAVE_THE_TERMINAL_ALONE)
-        instance.get_runs(limit=1)
-        instance.get_asset_keys(limit=1)
     name, studies = pipeline.study.name, SimpleNamespace(open=lambda *_: pipeline)
     config = refresh_config(name) | {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
-    with instance:
+    with ExitStack() as stack:
+        with FileLock(home / "open.lock"):  # the first to open an instance creates its databases
+            instance = stack.enter_context(recording_instance(home))
+            instance.get_runs(limit=1)
         refresh.execute_in_process(config, instance, tags={"study": name}, resources={"studies": studies})
