@@ -121,9 +121,10 @@ def speed(folder, engine, problems):
         right = np.array([a.answer == b["answer"] for a, b in zip(replies, problems, strict=True)], float)
         rates.append((len(problems) / wall, len(problems) / cpu))
         verdicts.append(right)
+        tokens = np.mean([each.usage.completion_tokens for each in replies])
         print(
-            f"{recipe}: {right.mean():.1%} right, {np.mean([a.usage.completion_tokens for a in replies]):.0f} "
-            f"tokens, {rates[-1][0]:.2f} questions a second. Serving adds {wall / engine_wall - 1:.1%} to the "
+            f"{recipe}: {right.mean():.1%} right, {tokens:.0f} tokens, {rates[-1][0]:.2f} questions/s. "
+            f"Serving adds {wall / engine_wall - 1:.1%} to the "
             f"engine's time, and {cpu / engine_cpu - 1:.1%} to its CPU time."
         )
     gap, (by_wall, by_cpu) = np.subtract(*verdicts), np.divide(*rates)

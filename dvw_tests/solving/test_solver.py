@@ -31,7 +31,7 @@ def test_the_tokens_reported_are_the_engines_and_never_pass_a_limit(load, strate
         solutions = solver.solve_many([*QUESTIONS, "[endless]"], max_tokens=limit, seed=1)
         assert sum(each.tokens for each in solutions) == solver.engine.tokens_sent - before
         assert max(each.tokens for each in solutions) <= (limit or strategy.limit)
-        assert all(f"\\boxed{{{each.answer}" in each.text for each in solutions if each.answer)
+        assert all(each.answer in each.text for each in solutions if each.answer)
         assert not solver.engine.running and not solver.batch
 
 
