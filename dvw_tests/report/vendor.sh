@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
-# Rebuilds dvw_assets/report/vendor from the versions below. Needs npm and Debian's fonts-wqy-microhei.
+# Rebuilds dvw_assets/report/vendor from the versions below. Needs npm, Python's fonttools[woff] and Debian's
+# fonts-wqy-microhei.
 set -euo pipefail
-vendor=$(cd "$(dirname "$0")/.." && pwd)/dvw_assets/report/vendor
+vendor=$(cd "$(dirname "$0")/../.." && pwd)/dvw_assets/report/vendor
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
@@ -37,7 +38,15 @@ css = re.sub(r"@font-face\{[^}]*url\(([^)]*)\)[^}]*\}", lambda face: face[0] * (
 (folder / "katex.css").write_text(css)
 END
 
-# For figures: the characters of the national standards for everyday Chinese, Japanese and Korean.
+# For figures: Inter in two weights. Without its layout tables, a PDF embeds it in a tenth of the time.
+python -m fontTools.ttLib.woff2 decompress -q "$vendor/inter.woff2" -o variable.ttf
+for weight in 400 600; do
+    python -m fontTools.varLib.instancer -q --update-name-table variable.ttf wght=$weight -o fixed.ttf
+    python -m fontTools.subset fixed.ttf --unicodes='*' --no-hinting --drop-tables+=GSUB,GPOS,GDEF,STAT \
+        --name-IDs='*' --output-file="$vendor/inter-$weight.ttf"
+done
+
+# And the characters of the national standards for everyday Chinese, Japanese and Korean.
 python - <<'END'
 from pathlib import Path
 
