@@ -4,7 +4,6 @@ import os
 import shlex
 from pathlib import Path
 
-from rich import box
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -15,7 +14,7 @@ _WIDEST = 100
 
 
 def print_summary(pipeline: Pipeline) -> None:
-    brief, root = pipeline.ensure("report").metadata["headline"], pipeline.project.folder.root
+    brief, root = pipeline.ensure("report").metadata["brief"], pipeline.project.folder.root
     if pipeline.built:
         console.print()
     for alert in brief["alerts"]:
@@ -27,16 +26,18 @@ def print_summary(pipeline: Pipeline) -> None:
         usual = root.parent.resolve() == Path(os.environ.get("DVW_DATA", DEFAULT_DATA)).resolve()
         data = "" if usual else f" --data {shlex.quote(str(_near(root.parent)))}"
         console.print(f"Run it:  {brief['command']}{data}")
+    _say(brief["limits"], "dim")
     if brief["depth_or_width"]:
         console.print()
         _say(brief["depth_or_width"])
     if brief["table"]:
         (name, *headings), *rows = brief["table"]
         columns = [Column(name, overflow="fold"), *(Column(each, justify="right") for each in headings)]
-        table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, header_style="dim")
+        table = Table(*columns, box=None, pad_edge=False, header_style="dim")
         for row in rows:
             table.add_row(*map(Text, row))
         console.print(table, soft_wrap=False)
+        _say(brief["note"], "dim")
     console.print()
     for remark in brief["remarks"]:
         _say(remark)

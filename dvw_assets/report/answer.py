@@ -1,5 +1,6 @@
 """The study's answer, worded once for the page, the findings and the terminal."""
 
+import re
 import shlex
 from typing import Any, NamedTuple
 
@@ -17,14 +18,17 @@ from dvw_assets.report.words import (
     overall,
     percent,
     span,
+    split_name,
     tested,
 )
 from dvw_assets.study import Study
 
 # With fewer problems the range is so wide that its middle would mislead.
 _FEWEST_FOR_A_PROMISE = 20
+_IMPORTED = "These chains were imported, so the command must be given the model and prompt that made them."
 _KINDS = {"math": "mathematics", "choice": "multiple choice", "text": "short text"}
 _LIMITS = {"hard": ("With at most", "--budget"), "average": ("With an average of", "--average")}
+_FIXED = re.compile(r"(([\d.]+% )?\d+x\d+( \+ )?)+")  # the name of a split, or of a mix of two
 _VERDICTS = {
     "one chain": "one long chain wins",
     "vote": "a vote wins",
@@ -69,16 +73,22 @@ class Answer(NamedTuple):
         columns = [
             [each["label"], *(cell + "%" * (each["unit"] == "%") for cell in each["cells"])]
             for each in (table["columns"] if table else [])
-            if each["name"] not in ("delta", "winner")
+            if each["name"] != "winner"
         ]
         return {
             "alerts": [alert["text"] for alert in self.alerts],
             "statement": list(filter(None, [said.sentence, said.promise, said.comparisons])),
             "command": said.command,
+            "limits": said.limits,
             "depth_or_width": self.duel.sentence,
             "table": [list(row) for row in zip(*columns, strict=True)],
+            "note": self.duel.note,
             "remarks": [remark["text"] for remark in self.remarks],
         }
+
+    def headline(self) -> list[str]:
+        said = self.statement
+        return [*(alert["text"] for alert in self.alerts), said.sentence, said.promise, self.duel.sentence]
 
 
 def answer_of(study: Study, tables: Tables) -> Answer:
@@ -92,8 +102,7 @@ def answer_of(study: Study, tables: Tables) -> Answer:
         return Answer(alerts, Statement("So far", "there are no graded chains"), Duel(""), remarks)
     ladder = tables.get("advice_by_budget")
     if ladder is not None and "advice" in tables:
-        rung = ladder.filter(limit="hard", budget=tables["advice"]["budget"][0])
-        statement = advised(study, rung)
+        statement = advised(study, ladder.filter(limit="hard", budget=tables["advice"]["budget"][0]))
     else:
         statement = _measured(study, tables)
     return Answer(alerts, statement, _duel(tables), remarks)
@@ -114,10 +123,11 @@ def advised(study: Study, rung: pl.DataFrame) -> Statement:
             f"It is not clearly ahead of the others: {arm_name(others[0])} gets "
             f"{percent(others[0]['accuracy'])} for {others[0]['tokens']:,.0f} tokens."
         )
-    if best["strategy"] != best["baseline"] and best["problems"] >= _FEWEST_FOR_A_PROMISE:
+    if not _FIXED.fullmatch(best["strategy"]):
         comparisons.append(
-            f"The best that a plain, even split of the budget does is {percent(best['baseline_accuracy'])} "
-            f"for {best['baseline_tokens']:,.0f} tokens, so this gains {difference(best, 'gain')}."
+            f"This adapts to each problem. The best fixed number of chains gets "
+            f"{percent(best['baseline_accuracy'])} for {best['baseline_tokens']:,.0f} tokens, a difference "
+            f"of {difference(best, 'gain')}."
         )
     summary = best["summary"][0].lower() + best["summary"][1:]
     return _statement(
@@ -128,7 +138,7 @@ def advised(study: Study, rung: pl.DataFrame) -> Statement:
     )._replace(
         how=best["instructions"],
         comparisons=" ".join(comparisons),
-        limits=best["notes"],
+        limits=" ".join(filter(None, [best["notes"], _IMPORTED * bool(study.imported)])),
         command=f"dvw serve {shlex.quote(study.name)} {option} {best['budget']}",
     )
 
@@ -156,11 +166,8 @@ def _measured(study: Study, tables: Tables) -> Statement:
 def _statement(study: Study, setting: str, title: str, row: TableRow) -> Statement:
     reach, problems = span(row, "accuracy"), counted(row["problems"], "problem")
     if row["problems"] < _FEWEST_FOR_A_PROMISE:
-        title = f"it is too early to say. So far, {title}"
-        promise, accuracy = (
-            f"Too few problems for a promise: anywhere from {reach} may be right",
-            (reach, "may be right"),
-        )
+        setting = f"Too few problems to be sure. {setting}"
+        promise, accuracy = f"Anywhere from {reach} may be right", (reach, "may be right (95% range)")
     else:
         promise = f"Expect {percent(row['accuracy'])} right (95% range {reach})"
         accuracy = (percent(row["accuracy"]), f"right (95% range {reach})")
@@ -175,10 +182,10 @@ def _statement(study: Study, setting: str, title: str, row: TableRow) -> Stateme
 
 def _duel(tables: Tables) -> Duel:
     if "decisions" in tables:
-        rows, columns = tables["decisions"].rename({"decision": "winner"}), ["problems"]
+        rows, columns = tables["decisions"].rename({"decision": "winner"}), ["problems", "split"]
     elif "best_vote" in tables:
         rows = overall(tables["best_vote"]).sort(pl.max_horizontal("maj", "one_chain"), descending=True)
-        columns = ["one_chain", "maj"]
+        columns = ["one_chain", "split", "maj"]
     else:
         return Duel(
             "These data hold no split of a budget, so they cannot weigh one long chain against short ones."
@@ -190,15 +197,16 @@ def _duel(tables: Tables) -> Duel:
         clauses = [f"{next(iter(arms))}{' for each model and mode' * (rows.height > 1)}"]
     else:
         clauses = [f"{verdict} for {' and '.join(names)}" for verdict, names in arms.items()]
-    voting = bool((rows["n"] > 2).any())
+    voting, first = bool((rows["n"] > 2).any()), rows.row(0, named=True)
     table = shown(
         rows.with_columns(pl.col("winner").replace(_VERDICTS), split=SPLIT_NAME),
-        only=["model", *columns, "split", "delta", "winner"],
-        labels={"maj": "Best vote of 3+" if voting else "Two chains", "split": "Its split"},
+        only=["model", *columns, "delta", "winner"],
+        labels={"maj": "Its accuracy", "split": "Best vote" if voting else "Split"},
     )
     return Duel(
-        f"One chain of {rows['budget'][0]:,} tokens, or the same split evenly for a vote? "
+        f"Spend {first['budget']:,} tokens on one long chain, or share them among short ones that vote? "
         f"{clauses[0][0].upper()}{'; '.join(clauses)[1:]}.",
         table,
-        "Two chains can only agree or tie, so they do not count as a vote.",
+        f"A chain is one attempt, and {split_name(first)} is {first['n']} of them with up to "
+        f"{first['cap']:,} tokens each. Two can only agree or tie, so a real vote needs three.",
     )

@@ -16,7 +16,7 @@ from dvw_assets.report.words import TableRow, named, percent, signed
 # The columns of a row that say which problems are behind it.
 _PLACES = (
     *("model", "mode", "other_model", "other_mode", "difficulty", "level", "subject"),
-    *("limit", "budget", "n", "cap", "next_cap", "problem_id", "own"),
+    *("limit", "budget", "n", "cap", "next_cap", "problem_id", "own", "strategy"),
 )
 _ONE_PANEL = pl.lit("")
 _POWERS_OF_TWO = [2**power for power in range(33)]
@@ -41,6 +41,7 @@ class Chart:
     joined: bool = True
     ring: str = ""  # what the ringed points are
     heading: str = ""
+    baseline: bool = False  # a rule at zero, for differences
 
 
 def place_of(table: pl.DataFrame) -> pl.Expr:
@@ -69,7 +70,8 @@ def lines(
     `order` lists every series that the study could have, so that each keeps its colour in all figures.
     `ringed` names some points and picks them out.
     """
-    form = signed if y == "delta" else percent
+    differences = y == "delta"
+    form = signed if differences else percent
     low, high = (f"{y}_low", f"{y}_high") if intervals else (y, y)
     words = "{} (95% range {} to {})" if intervals else "{}"
     points = table.select(
@@ -93,12 +95,13 @@ def lines(
         spread = min(0.07, 0.5 / len(styles))
         shift = {name: spread * (rank - (len(styles) - 1) / 2) for rank, name in enumerate(styles)}
         points = points.with_columns(pl.col("x") + pl.col("series").replace_strict(shift))
-    ends = [*points["low"], *points["high"], *[0] * zero]
+    ends = [*points["low"], *points["high"], *[0] * (zero or differences)]
     margin = max(0.05 * (max(ends) - min(ends)), 1)
-    y_range = (min(ends) - margin, max(ends) + margin)
+    y_range = (min(ends) - margin if differences else max(min(ends) - margin, 0), max(ends) + margin)
     panels = {title: sorted(rows, key=lambda row: row["x"]) for title, rows in _panels(points).items()}
     ring = ringed[0] if ringed else ""
-    return Chart("lines", x_label, y_label, panels, ticks, styles, x_range, y_range, intervals, joined, ring)
+    frame = (x_label, y_label, panels, ticks, styles, x_range, y_range)
+    return Chart("lines", *frame, intervals, joined, ring, baseline=differences)
 
 
 def stacks(
@@ -149,7 +152,7 @@ def grid(
     cells, ticks, x_range = _evenly(cells.cast({"x": pl.String}), _distinct(columns.cast(pl.String)))
     rows = {name: row for row, name in enumerate(_distinct(cells["series"]))}
     reach = max(10, *cells["y"].abs())
-    y_range = (-reach, reach) if tested else (0, 100)
+    y_range = (-reach, reach) if tested else (min(reach - 10, *cells["y"]), reach)
     return Chart("grid", x_label, y_label, _panels(cells), ticks, rows, x_range, y_range, heading=heading)
 
 

@@ -7,6 +7,7 @@ import polars as pl
 from dvw_assets.report.charts import Chart
 from dvw_assets.report.section import Section, Tables, main_budget
 from dvw_assets.report.sections import arms, budgets, chains, depth_width, parts, picking, votes
+from dvw_assets.report.words import TableRow
 from dvw_assets.study import UNKNOWN_CAP, Study
 
 _CHAPTERS = {
@@ -20,7 +21,7 @@ _CHAPTERS = {
 class Finding(NamedTuple):
     chapter: str
     section: Section
-    sentences: list[str]
+    sentences: list[TableRow]
     chart: Chart | None
 
 
@@ -40,7 +41,12 @@ def for_readers(study: Study, tables: Tables) -> dict[str, pl.DataFrame]:
 def findings_of(study: Study, tables: Tables) -> list[Finding]:
     """The sections that have their first table and something to say."""
     return [
-        Finding(chapter, section, said, section.chart(study, tables) if section.chart else None)
+        Finding(
+            chapter,
+            section,
+            [{"text": each} if isinstance(each, str) else each for each in said],
+            section.chart(study, tables) if section.chart else None,
+        )
         for chapter, sections in _CHAPTERS.items()
         for section in sections
         if section.tables[0] in tables and (said := section.sentences(study, tables))

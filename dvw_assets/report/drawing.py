@@ -1,18 +1,20 @@
 """Charts for paper, in one style. Matplotlib's constrained layout places everything."""
 
 import io
+import re
 import textwrap
 import threading
 from functools import cache
-from importlib.resources import files
 from math import ceil
+from pathlib import Path
 from typing import Any
 
 import matplotlib.style
-from matplotlib import colormaps, font_manager
+from matplotlib import font_manager
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
@@ -22,11 +24,19 @@ from rich.cells import cell_len
 from dvw_assets.report.charts import Chart
 from dvw_assets.report.words import TableRow
 
+_VENDOR = Path(__file__).parent / "vendor"
 _INK = "#222222"
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#8C8C8C"]
 _MARKERS = "osD^vP<>X"
+_SHADES = LinearSegmentedColormap.from_list("shades", ["#B24A06", "#F7F7F7", "#0A63A8"])
 _DASHES = ["-", "--", ":", "-."]
+# Each supplies the characters that those before it lack.
+_FONTS = {
+    "Report Sans": _VENDOR / "inter-{}.ttf",
+    "Report Symbols": Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf"),
+    "Report CJK": _VENDOR / "cjk.ttf",
+}
 _RING: dict[str, Any] = {"marker": "o", "ms": 9, "fillstyle": "none", "color": _INK, "mew": 0.7, "ls": ""}
 _STYLE: dict[str, Any] = {
     "pdf.fonttype": 42,  # TrueType: publishers refuse Type 3
@@ -35,7 +45,12 @@ _STYLE: dict[str, Any] = {
     "text.color": _INK,
     "figure.labelsize": 9,
     "figure.titlesize": 9,
-    "axes.titlesize": 9.5,
+    "figure.titleweight": 600,
+    "figure.constrained_layout.h_pad": 0.06,
+    "figure.constrained_layout.w_pad": 0.06,
+    "figure.constrained_layout.wspace": 0.04,
+    "axes.titlesize": 9,
+    "axes.titleweight": 600,
     "axes.titlelocation": "left",
     "axes.titley": 1.0,
     "axes.spines.top": False,
@@ -50,7 +65,7 @@ _STYLE: dict[str, Any] = {
     "lines.markersize": 4.5,
     "legend.frameon": False,
     "hatch.linewidth": 0.6,
-    "savefig.dpi": 150,
+    "savefig.dpi": 160,
 }
 # Sizes of a figure and its text, in inches and in characters.
 _WIDTH, _LINE_HEIGHT = 7.5, 0.15
@@ -65,7 +80,7 @@ _METADATA: dict[str, dict[str, None]] = {"png": {}, "pdf": {"CreationDate": None
 def drawn(chart: Chart) -> dict[str, bytes]:
     """The chart's PNG and PDF."""
     contents = {}
-    with _DRAWING, matplotlib.style.context({**_STYLE, "font.family": _families()}, after_reset=True):
+    with _DRAWING, matplotlib.style.context({**_STYLE, "font.family": _families(chart)}, after_reset=True):
         figure = _figure(chart)
         # Laid out once for both formats, which would otherwise each draw it twice.
         figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
@@ -77,11 +92,23 @@ def drawn(chart: Chart) -> dict[str, bytes]:
     return contents
 
 
+def _families(chart: Chart) -> list[str]:
+    """Matplotlib looks up every family for every label, so plain names get only the first."""
+    families = _registered_fonts()
+    names = "".join([*chart.series, *chart.panels, *(name for _, name in chart.ticks)])
+    return families[:1] if re.fullmatch("[ -~×−–]*", names) else families
+
+
 @cache
-def _families() -> list[str]:
-    cjk = str(files("dvw_assets.report") / "vendor" / "cjk.ttf")
-    font_manager.fontManager.addfont(cjk)
-    return ["DejaVu Sans", font_manager.get_font(cjk).family_name]
+def _registered_fonts() -> list[str]:
+    """Under names of their own, so that no installed font takes their place."""
+    for family, file in _FONTS.items():
+        for weight in (400, 600):
+            path = str(file.with_name(file.name.format(weight)))
+            font_manager.fontManager.ttflist.append(
+                font_manager.FontEntry(fname=path, name=family, weight=weight)
+            )
+    return list(_FONTS)
 
 
 def _wrapped(text: str, characters: int) -> str:
@@ -103,12 +130,12 @@ def _figure(chart: Chart) -> Figure:
     room = (_CHARACTERS_ACROSS - (widest if is_grid else 4)) // columns
     titles = [_wrapped(title, room - 6) for title in chart.panels]
     keys = [] if is_grid else _keys(chart)
-    across = max(min(_CHARACTERS_ACROSS // (widest + 7), len(keys)), 1)
+    key_rows = ceil(len(keys) / max(_CHARACTERS_ACROSS // (widest + 7), 1))
     if is_grid:
         plot = len(names) * (0.12 + _LINE_HEIGHT * _lines_in(names))
     else:
         plot = 1.8 if rows > 1 else 2.8 if columns == 1 else 2.4
-    text_lines = rows * (_lines_in(titles) + 3) + ceil(len(keys) / across) * (_lines_in(names) + 0.3) + 3
+    text_lines = rows * (_lines_in(titles) + 3.5) + key_rows * (_lines_in(names) + 0.3) + 3
     figure = Figure(figsize=(_WIDTH, max(rows * plot + _LINE_HEIGHT * text_lines, 1.6)), layout="constrained")
     for index, (title, points) in enumerate(zip(titles, chart.panels.values(), strict=True)):
         panel = figure.add_subplot(rows, columns, index + 1)
@@ -124,6 +151,7 @@ def _figure(chart: Chart) -> Figure:
         figure.suptitle(chart.heading)
     else:
         labels = names + [chart.ring] * bool(chart.ring)
+        across = ceil(len(keys) / key_rows)
         figure.legend(keys, labels, loc="outside upper center", ncols=across, columnspacing=1.4)
     return figure
 
@@ -172,10 +200,15 @@ def _draw_lines(panel: Axes, chart: Chart, points: list[TableRow]) -> None:
         elif chart.intervals:
             bars = [[(at, bottom), (at, top)] for at, bottom, top in zip(x, low, high, strict=True)]
             panel.add_collection(LineCollection(bars, color=style["color"], alpha=0.6, lw=1), autolim=False)
-        panel.plot(x, y, markevery=1 + len(x) // _MOST_MARKERS * 3, **style)
-    panel.plot(*_columns([each for each in points if each["ringed"]], "x", "y"), **_RING)
+        panel.plot(x, y, markevery=1 + len(x) // _MOST_MARKERS * 3, clip_on=False, in_layout=False, **style)
+    panel.plot(
+        *_columns([each for each in points if each["ringed"]], "x", "y"),
+        clip_on=False,
+        in_layout=False,
+        **_RING,
+    )
     bottom, top = chart.y_range
-    if bottom < 0 < top:
+    if chart.baseline:
         panel.axhline(0, color=_INK, linewidth=0.8, zorder=1)
     marks = MaxNLocator(6, steps=[1, 2, 5, 10], integer=True).tick_values(bottom, top)
     panel.set(yticks=[mark for mark in marks if bottom <= mark <= top], ylim=chart.y_range)
@@ -199,11 +232,10 @@ def _draw_grid(panel: Axes, chart: Chart, points: list[TableRow]) -> None:
     size = 8 if len(chart.ticks) * min(len(chart.panels), 2) <= 10 else 6
     boxes, colours = [], []
     for cell in points:
-        row, share = rows[cell["series"]], cell["y"] / most
+        row, share = rows[cell["series"]], (cell["y"] - max(least, 0)) / (most - max(least, 0))
         boxes.append(_box(cell["x"], 0.5, row - 0.5, row + 0.5))
-        colours.append(colormaps["RdBu"](0.5 + 0.4 * share) if least else colormaps["Blues"](0.9 * share))
-        ink = "white" if abs(share) > 0.68 else _INK
-        panel.text(cell["x"], row, cell["text"], ha="center", va="center", c=ink, size=size, in_layout=False)
+        colours.append(_SHADES(0.5 + 0.3 * share))
+        panel.text(cell["x"], row, cell["text"], ha="center", va="center", size=size, in_layout=False)
     panel.add_collection(PolyCollection(boxes, facecolors=colours, edgecolors="white"), autolim=False)
     panel.set_ylim(len(rows) - 0.5, -0.5)
     panel.spines[:].set_visible(False)

@@ -16,7 +16,7 @@ from dvw_assets.report.problems import script, short_hash
 from dvw_assets.report.provenance import settings_of, software_of
 from dvw_assets.report.section import Tables
 from dvw_assets.report.tabular import shown, to_csv, unit_of
-from dvw_assets.report.words import TableRow
+from dvw_assets.report.words import TableRow, arm_name
 from dvw_assets.schemas.problems import UNKNOWN_GOLD
 from dvw_assets.study import Study, arm_label
 
@@ -121,6 +121,9 @@ def _page_data(study: Study, tables: Tables, answer: Answer, findings: list[Find
         "notes": study.imported.notes if study.imported else [],
         "statement": answer.statement._asdict(),
         "duel": answer.duel._asdict(),
+        "advisedArm": arm_name(tables["advice"].filter(rank=1).row(0, named=True))
+        if "advice" in tables
+        else None,
         "mainBudget": tables["advice"]["budget"][0] if "advice" in tables else None,
         "rungs": [
             {

@@ -1,11 +1,12 @@
 """A section of the report as one declaration."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
 from dvw_assets.report.charts import Chart
+from dvw_assets.report.words import TableRow
 from dvw_assets.study import Study
 
 Tables = Mapping[str, pl.DataFrame]
@@ -13,13 +14,16 @@ Tables = Mapping[str, pl.DataFrame]
 
 @dataclass(frozen=True)
 class Section:
-    """Shown if its first table has rows. Sentences are plain text; the page escapes them."""
+    """Shown if its first table has rows.
+
+    Sentences are plain text. One that says "problem ID" is a row, with `text` and where that problem is.
+    """
 
     name: str  # the anchor, and the figure's file name
     question: str
     tables: tuple[str, ...]
-    sentences: Callable[[Study, Tables], list[str]]
-    chart: Callable[[Study, Tables], Chart] | None = None
+    sentences: Callable[[Study, Tables], Sequence[str | TableRow]]
+    chart: Callable[[Study, Tables], Chart | None] | None = None
     caption: str = ""
 
 

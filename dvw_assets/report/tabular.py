@@ -30,6 +30,8 @@ _LABELS = {
     "problem_id": "Problem",
     "published_maj": "Published",
     "summary": "Advice",
+    "tokens": "Tokens spent",
+    "gold": "Expected answer",
     "correct": "Right",
     "source_correct": "Right in the source",
 }
@@ -75,14 +77,15 @@ def unit_of(column: pl.Series) -> str:
 
 def shown(table: pl.DataFrame, only: Sequence[str] = (), labels: Mapping[str, str] = {}) -> Shown:
     """Fractions become percent, an estimate shares a cell with its range, and an arm has one column."""
+    ends = {f"{name}_{end}" for name in table.columns for end in ("low", "high")}
+    only = only or [name for name in table.columns if name not in ends | _NOT_SHOWN]
     places = table.with_columns(place=place_of(table))["place"].to_list()
     if "other_mode" in table.columns:
         table = table.with_columns(other_model=named(arm_label, "other_model", "other_mode"))
     if "mode" in table.columns:
         table = table.with_columns(model=pl.when(pl.col("mode").is_not_null()).then(ARM_NAME))
-    ends = {f"{name}_{end}" for name in table.columns for end in ("low", "high")}
     columns = []
-    for name in only or [name for name in table.columns if name not in ends | _NOT_SHOWN]:
+    for name in only:
         ranges = None
         if f"{name}_low" in table.columns:
             lows, highs = (_texts(table[f"{name}_{end}"]) for end in ("low", "high"))

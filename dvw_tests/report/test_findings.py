@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 from dvw_assets.report.answer import advised
 from dvw_assets.report.contents import findings_of
 from dvw_assets.report.words import percent, signed
-from dvw_assets.stats.sequential import balanced_order
+from dvw_assets.stats.order import balanced_order
 from dvw_tests.analysis.simulated import SHAPES, make_study, simulate
 from dvw_tests.lab import Lab, engine_on_a_thread
 from dvw_tests.report.made_up import MadeUpReport
@@ -72,7 +72,7 @@ def test_two_problems_yield_no_promise(tmp_path):
     problems, graded = simulate(study, per_level=2)
     report = MadeUpReport(study, problems, graded.with_columns(correct=True, cluster=pl.lit(0, pl.Int32)))
     _, statement, promise, *_ = paragraphs(report.write(tmp_path))
-    assert "too early to say" in statement and promise.startswith("Too few problems")
+    assert statement.startswith("Too few problems") and promise.startswith("Anywhere from")
     assert b"Expect" not in (tmp_path / "FINDINGS.md").read_bytes() + (tmp_path / "index.html").read_bytes()
 
 
@@ -85,7 +85,7 @@ def test_one_quantity_reads_one_way_however_it_was_summed(fraction):
     ("shape", "words"),
     [
         ("no data", "there are no graded chains"),
-        ("one problem", "too early to say"),
+        ("one problem", "Too few problems to be sure"),
         ("half done", "cannot be compared with each other"),
         ("unequal samples", "two-chain split therefore measures the shorter cap"),
         ("one cap", "cannot weigh one long chain against short ones"),
@@ -128,7 +128,8 @@ def test_a_study_that_stopped_once_decided_gives_that_decision():
     brief, decision = report.answer.in_brief(), report.tables["decisions"].row(0, named=True)
     assert brief["alerts"][0].startswith("Stopped once decided")
     assert brief["depth_or_width"].endswith("One long chain wins.")
-    assert brief["table"][1][:2] == ["one think", str(decision["problems"])]
+    arm, problems, _, difference = brief["table"][1]
+    assert (arm, int(problems), difference) == ("one think", decision["problems"], signed(decision["delta"]))
     assert findings_of(study, report.shown)
 
 

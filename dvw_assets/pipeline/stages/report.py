@@ -34,9 +34,8 @@ def report(inputs: Inputs) -> Product:
     files = render_report(
         study, tables, RESULTS_STAGE.tables, figures, inputs.metadata("raw_traces"), on_demand
     )
-    return Product(
-        files=files, metadata={"headline": answer_of(study, for_readers(study, tables)).in_brief()}
-    )
+    answer = answer_of(study, for_readers(study, tables))
+    return Product(files=files, metadata={"headline": answer.headline(), "brief": answer.in_brief()})
 
 
 REPORT_STAGE = Stage(

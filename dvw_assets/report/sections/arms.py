@@ -29,36 +29,37 @@ _PAIRS_IN_WORDS = 4
 _PAIR_NAME = named(lambda *pair: f"{arm_label(*pair[:2])} minus {arm_label(*pair[2:])}", *_PAIR)
 
 
-def _gap_sentences(_: Study, tables: Tables) -> list[str]:
+def _gap_sentences(_: Study, tables: Tables) -> list[str | TableRow]:
     """For each pair, the gap with one chain and the split at which it is most unlike that."""
     change = pl.col("delta") - pl.col("delta").first().over(_PAIR)
     pairs = overall(tables["arm_gaps"]).with_columns(pair=_PAIR_NAME, change=change).partition_by(_PAIR)
     ends = [(rows.row(0, named=True), highest(rows, pl.col("change").abs())) for rows in pairs]
-    sentences = []
+    sentences: list[str | TableRow] = []
     for first, unlike in sorted(ends, key=lambda pair: -abs(pair[1]["change"]))[:_PAIRS_IN_WORDS]:
         sentence = f"{first['pair']}: at {split_name(first)}, {tested(first)}."
         if unlike != first:
             sentence += f" The gap changes most at {split_name(unlike)}, to {tested(unlike)}."
-        sentences.append(sentence + _drivers_sentence(tables, unlike))
+        sentences.append(_with_drivers(sentence, tables, unlike))
     rest = len(pairs) - _PAIRS_IN_WORDS
     return sentences + [f"The figure has {counted(rest, 'other pair')}, whose gaps change less."] * (rest > 0)
 
 
-def _drivers_sentence(tables: Tables, gap: TableRow) -> str:
+def _with_drivers(sentence: str, tables: Tables, gap: TableRow) -> str | TableRow:
     if "gap_drivers" not in tables:
-        return ""
+        return sentence
     that_way = pl.col("contribution") * (gap["change"] or gap["delta"]) > 0
     drivers = tables["gap_drivers"].filter(that_way, **{key: gap[key] for key in (*_PAIR, "n", "cap")})
     if drivers.is_empty():
-        return ""
-    sentence = (
-        f" The {counted(drivers.height, 'problem')} pulling hardest that way, led by "
-        f"{highest(drivers, pl.col('contribution').abs())['problem_id']}, account for "
-        f"{signed(float(drivers['contribution'].sum()))} points."
+        return sentence
+    leader = highest(drivers, pl.col("contribution").abs())
+    sentence += (
+        f" Of that, {signed(float(drivers['contribution'].sum()))} points come from problem "
+        f"{leader['problem_id']}{f' and {drivers.height - 1} more' * (drivers.height > 1)}."
     )
+    place = {key: leader[key] for key in ("model", "mode", "cap", "problem_id")}
     cut = drivers.select(pl.col("^.*_thinking$").mean()).row(0, named=True)
     if None in cut.values():
-        return sentence
+        return place | {"text": sentence}
     places = [
         f"{cut[column]:.0%} and {cut[f'other_{column}']:.0%} were cut {words}"
         for column, words in (
@@ -67,7 +68,8 @@ def _drivers_sentence(tables: Tables, gap: TableRow) -> str:
         )
         if cut[column] or cut[f"other_{column}"]
     ]
-    return f"{sentence} Of the two sides' chains on them, {'; '.join(places) or 'none was cut'}."
+    ending = "; ".join(places) or "none was cut"
+    return place | {"text": f"{sentence} Of the two sides' chains there, {ending}."}
 
 
 def _gap_chart(_: Study, tables: Tables) -> Chart:
@@ -109,7 +111,6 @@ def _told_chart(_: Study, tables: Tables) -> Chart:
         series=_PAIR_NAME,
         x_label=CAP_AXIS,
         y_label="Told minus cut (points)",
-        zero=True,
     )
 
 

@@ -22,10 +22,10 @@ from dvw_assets.study import Study
 # Blues are right and oranges wrong; hatching marks a forced answer.
 _OUTCOME_FILLS = {
     "finished, right": ("#0072B2", ""),
-    "no box, right": ("#2B93D1", "xxx"),
-    "ran out, right": ("#56B4E9", "///"),
-    "ran out, wrong": ("#E69F00", "///"),
-    "no box, wrong": ("#DD7E00", "xxx"),
+    "no box, right": ("#2E9BD6", "xxx"),
+    "ran out, right": ("#9AD2F2", "///"),
+    "ran out, wrong": ("#F5C56B", "///"),
+    "no box, wrong": ("#E8862A", "xxx"),
     "finished, wrong": ("#B34700", ""),
 }
 _RARE = 0.02

@@ -64,13 +64,15 @@ def _splits_chart(study: Study, tables: Tables) -> Chart:
 
 def _verdict_sentences(_: Study, tables: Tables) -> list[str]:
     return [
-        f"{arm_name(row)}: “{row['claim']}” ({row['hypothesis']}) is {row['verdict']}. On "
+        f"{arm_name(row)}: “{row['claim']}” is {row['verdict']}. On "
         f"{counted(row['problems'], 'problem')}, the best vote minus one chain is {difference(row)}."
         for row in tables["verdicts"].to_dicts()
     ]
 
 
-def _verdict_chart(study: Study, tables: Tables) -> Chart:
+def _verdict_chart(study: Study, tables: Tables) -> Chart | None:
+    if tables["best_vote"]["difficulty"].n_unique() == 1:
+        return None
     return charts.lines(
         easiest_first(study, tables["best_vote"]),
         x=pl.col("difficulty"),
@@ -80,7 +82,6 @@ def _verdict_chart(study: Study, tables: Tables) -> Chart:
         x_label="Difficulty",
         y_label="Best vote minus one chain (points)",
         joined=False,
-        zero=True,
     )
 
 
@@ -138,7 +139,7 @@ DEPTH_WIDTH_SECTIONS = [
         ("same_budget",),
         _budget_sentences,
         _budget_chart,
-        "Red favours one chain and blue the split. A star marks a difference that is clear even when all "
+        "Orange favours one chain and blue the split. A star marks a difference that is clear even when all "
         "these comparisons are counted.",
     ),
 ]

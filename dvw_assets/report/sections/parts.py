@@ -48,7 +48,6 @@ def _level_chart(_: Study, tables: Tables) -> Chart:
         panel=ARM_NAME,
         x_label="Level",
         y_label=GAIN_AXIS,
-        zero=True,
     )
 
 
@@ -92,10 +91,14 @@ def _effect_chart(_: Study, tables: Tables) -> Chart:
 
 def _subject_sentences(_: Study, tables: Tables) -> list[str]:
     sentences = []
-    for arm, rows in by_arm(tables["subjects"].filter(pl.col("n") == pl.col("n").min())):
+    for arm, splits in by_arm(tables["subjects"]):
+        rows = splits.filter(pl.col("n") == pl.col("n").min())
+        best_in = rows.join(splits.group_by("subject").agg(pl.col("maj").max()), on=["subject", "maj"]).height
         ends = [highest(rows, -pl.col("maj")), highest(rows, "maj")][: rows.height]
         reach = " to ".join(f"{percent(row['maj'])} on {row['subject']}" for row in ends)
-        sentences.append(f"{arm}: {split_name(ends[0])} scores {'from ' * (len(ends) > 1)}{reach}.")
+        sentence = f"{arm}: {split_name(ends[0])} scores {'from ' * (len(ends) > 1)}{reach}."
+        unbeaten = f" Nothing scores higher in {best_in} of {counted(rows.height, 'subject')}."
+        sentences.append(sentence + unbeaten * (splits.height > rows.height))
     if "by_subject" in tables and (tests := tables["by_subject"]).height:
         sentences.append(
             f"A split differs clearly from one chain in {tests['significant'].sum()} of "
@@ -150,7 +153,7 @@ PART_SECTIONS = [
         ("effects",),
         _effect_sentences,
         _effect_chart,
-        "Each row takes what splitting gains on one side, minus what it gains on the other. Red means that "
-        "splitting does worse on the side named first.",
+        "Each row takes what splitting gains on one side, minus what it gains on the other. Orange means "
+        "that splitting does worse on the side named first.",
     ),
 ]

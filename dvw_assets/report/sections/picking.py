@@ -43,7 +43,6 @@ def _score_chart(_: Study, tables: Tables) -> Chart:
         panel=ARM_NAME,
         x_label="Chains to choose from",
         y_label="Gain over the plain vote (points)",
-        zero=True,
     )
 
 

@@ -33,12 +33,12 @@ def _cost_sentences(_: Study, tables: Tables) -> list[str]:
         affordable = rows.filter(pl.col("tokens") <= budget)
         top = highest(rows, "maj")
         sentence = (
-            f"{arm}: accuracy peaks at {percent(top['maj'])} with {split_name(top)}, for "
+            f"{arm}: fixed splits peak at {percent(top['maj'])} with {split_name(top)}, for "
             f"{top['tokens']:,.0f} tokens."
         )
         if affordable.height and (best := highest(affordable, "maj")) != top:
             sentence += (
-                f" The best that averages {budget:,} tokens or fewer is {split_name(best)}: "
+                f" The best of them that averages {budget:,} tokens or fewer is {split_name(best)}: "
                 f"{percent(best['maj'])} for {best['tokens']:,.0f}."
             )
         sentences.append(sentence)
@@ -110,7 +110,6 @@ def _gain_chart(study: Study, tables: Tables) -> Chart:
         order=arm_names(study),
         x_label=f"{_VOTE_AXIS}, each with the longest cap",
         y_label="Vote minus one chain (points)",
-        zero=True,
     )
 
 
@@ -122,7 +121,8 @@ VOTE_SECTIONS = [
         _cost_sentences,
         _cost_chart,
         "A cap is a limit, not a cost: a chain that finishes early spends less. The best at each cost are "
-        "the votes that are more accurate than every cheaper one.",
+        "the splits that are more accurate than every cheaper one. The advice can do better, by adapting to "
+        "each problem.",
     ),
     Section(
         "surface",

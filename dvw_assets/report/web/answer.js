@@ -21,11 +21,13 @@ function chosenRung({ limit = "hard", budget }) {
 }
 
 function Command({ text }) {
-  const copy = async ({ target }) => {
+  const [copied, setCopied] = useState();
+  // Where the clipboard is refused, the command is left selected.
+  const copy = ({ target }) => {
     getSelection().selectAllChildren(target.previousSibling);
-    await navigator.clipboard?.writeText(text).catch(() => {});
+    navigator.clipboard?.writeText(text).then(() => setCopied(text), () => {});
   };
-  return html`<div class="command"><code>${text}</code><button onClick=${copy}>Copy</button></div>`;
+  return html`<div class="command"><code>${text}</code><button onClick=${copy}>${copied === text ? "Copied" : "Copy"}</button></div>`;
 }
 
 const Statement = ({ setting, title, figures, how, comparisons, limits, command }) => html`<div class="statement">
@@ -34,7 +36,7 @@ const Statement = ({ setting, title, figures, how, comparisons, limits, command 
     <ul class="figures">${figures.map(([figure, words]) => html`<li><b>${figure}</b> <span>${words}</span></li>`)}</ul>
   </div>
   ${command && html`<${Command} text=${command} />`}
-  ${how && html`<p><b>How.</b> ${how}</p>`}
+  ${how && html`<p><b>How.</b> A chain is one attempt at a problem. ${how}</p>`}
   ${comparisons && html`<p>${comparisons}</p>`}
   ${limits && html`<p class="quiet">${limits}</p>`}
 </div>`;
@@ -88,7 +90,8 @@ function AnswerView({ params }) {
       <p class="lede">${duel.sentence}</p>
       ${duel.table &&
       html`<${Table} view=${duel.table} label="One chain against the best vote" />
-        <p class="quiet">${duel.note} Under each difference is its 95% range. Choose a number to see the problems behind it.</p>`}
+        <p class="quiet">${duel.note} Each difference is taken before rounding, and has its 95% range under it.
+          ${!isAlone() && " Choose a number to see the problems behind it."}</p>`}
       ${splits && html`<${Figure} finding=${splits} />`}
     </section>`}
     ${report.remarks.length > 0 &&

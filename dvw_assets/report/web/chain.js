@@ -16,9 +16,11 @@ function thinkingIn({ text, prompt }, markers, cuts) {
 // Stored offsets count code points, and JavaScript counts UTF-16 units.
 function offsetOf(cut, { text, length_tokens }) {
   if (cut.finished !== false) return text.length;
-  if (cut.characters != null) return [...text.slice(0, 2 * cut.characters)].slice(0, cut.characters).join("").length;
-  const guess = Math.round(text.length * Math.min((cut.cap || Infinity) / (length_tokens || 1), 1));
+  const stored = cut.characters == null ? null : [...text.slice(0, 2 * cut.characters)].slice(0, cut.characters).join("").length;
+  const guess = stored ?? Math.round(text.length * Math.min((cut.cap || Infinity) / (length_tokens || 1), 1));
+  // An import's cut is an estimate, so it may as well fall between words.
   if (report.imported) return guess + text.slice(guess, guess + 40).search(/\s|$/);
+  if (stored != null) return stored;
   const words = cut.excerpt?.replace(/\ufffd+$/, "");
   const found = words ? [text.lastIndexOf(words, guess), text.indexOf(words, guess)].filter((at) => at >= 0) : [];
   return found.map((at) => at + words.length).sort((a, b) => Math.abs(a - guess) - Math.abs(b - guess))[0] ?? guess;
@@ -90,7 +92,7 @@ function Reader({ problem, arm, cuts, cap, plain }) {
       </div>`}
     </header>
     ${chain?.prompt && html`<details class="prompt"><summary>The prompt, as the model got it</summary><pre>${chain.prompt}</pre></details>`}
-    ${chain?.text && report.imported && !chain.prompt && cuts.some((cut) => cut.finished === false) && !report.wholeChains &&
+    ${chain?.text && report.imported && cuts.some((cut) => cut.finished === false) && !report.wholeChains &&
     html`<p class="quiet">The source gives no token boundaries, so each cut is placed by its share of the chain's length.</p>`}
     ${waiting ?? html`<${ChainText} key=${`${file} ${sample} ${told_cap}`} ...${{ chain, cuts, arm, cap, plain }} />`}
   </article>`;

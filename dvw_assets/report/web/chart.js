@@ -18,7 +18,7 @@ function fittedTicks(ticks, width) {
 }
 
 function lineMarks(chart, points) {
-  const marks = chart.y_range[0] < 0 ? [Plot.ruleY([0], { stroke: "var(--quiet)" })] : [];
+  const marks = chart.baseline ? [Plot.ruleY([0], { stroke: "var(--quiet)" })] : [];
   for (const [name, style] of chart.series) {
     const [own, colour] = [points.filter((point) => point.series === name), colourOf(style)];
     const span = { x: "x", y1: "low", y2: "high" };
@@ -97,11 +97,11 @@ function Panel({ chart, title, points, height, onPick }) {
 }
 
 function HeatGrid({ chart, title, points }) {
-  const [least, most] = chart.y_range;
+  const [least, most] = chart.y_range.map((end) => Math.max(end, 0));
   const cell = (name, [place]) => {
     const point = points.find((each) => each.series === name && each.x === place);
     if (!point) return html`<td />`;
-    const style = `--share: ${Math.abs(point.y) / most}; --hue: var(--${least && point.y < 0 ? "wrong" : "accent"})`;
+    const style = `--share: ${Math.abs(point.y - least) / (most - least)}; --hue: var(--${point.y < 0 ? "wrong" : "accent"})`;
     return html`<td class="shade" style=${style}>
       ${isAlone() ? point.text : html`<a href=${addressOf(point.place)} tabindex="-1">${point.text}</a>`}
     </td>`;
@@ -124,18 +124,19 @@ function follow(place) {
 
 function Chart({ chart, height = chart.panels.length > 1 ? 240 : 320, onPick = follow }) {
   const isGrid = chart.kind === "grid";
+  const alone = chart.panels.length === 1 && chart.panels[0][0];
   const key = ([name, style]) => html`<li>
     <span aria-hidden="true" style=${`color: ${colourOf(style)}`}>${GLYPHS[Array.isArray(style) ? 1 : style % GLYPHS.length]}</span>
     ${name}
   </li>`;
   return html`<div class="chart">
-    <p class="axis-title">${isGrid ? chart.heading : chart.y_label}</p>
+    <p class="axis-title">${isGrid ? chart.heading : chart.y_label} ${alone && html`<span class="quiet">${alone}</span>`}</p>
     ${!isGrid &&
     html`<ul class="legend">
       ${chart.series.map(key)}${chart.ring && html`<li><span aria-hidden="true">◯</span> ${chart.ring}</li>`}
     </ul>`}
     <div class=${chart.panels.length > 1 ? "panels several" : "panels"}>
-      ${chart.panels.map(([title, points]) => html`<${isGrid ? HeatGrid : Panel} ...${{ chart, title, points, height, onPick }} />`)}
+      ${chart.panels.map(([title, points]) => html`<${isGrid ? HeatGrid : Panel} title=${!alone && title} ...${{ chart, points, height, onPick }} />`)}
     </div>
     <p class="axis-label">${isGrid ? `Columns: ${chart.x_label.toLowerCase()}` : chart.x_label}</p>
   </div>`;

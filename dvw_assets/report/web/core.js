@@ -1,6 +1,6 @@
 // The address, loading on demand, and small parts. The whole page is a function of the address and what has loaded.
 // Text from problems and models only ever reaches it as text nodes.
-const { h, render, Fragment, useLayoutEffect, useMemo, useRef, htm, Plot } = libraries;
+const { h, render, Fragment, useLayoutEffect, useMemo, useRef, useState, htm, Plot } = libraries;
 const html = htm.bind(h);
 const report = JSON.parse(document.getElementById("report").textContent);
 const screenState = { printing: false, lastChange: {} };
@@ -53,16 +53,18 @@ function change(changes, burst) {
 
 // Where a table's row or a chart's point leads.
 function addressOf(place) {
-  const { model, mode, other_model, other_mode, problem_id, difficulty, level, subject, n } = place;
+  const { model, mode, other_model, other_mode, problem_id, difficulty, level, subject, strategy } = place;
   const within = (budget) => report.caps.findLast((cap) => cap <= budget);
-  const cap = place.cap || within(place.budget);
+  const [, n = place.n, ownCap = place.cap] = strategy?.match(/^(\d+)x(\d+)$/)?.map(Number) ?? [];
+  const cap = ownCap || within(place.budget);
   const arm = armOf(model, mode)?.label;
   if (problem_id != null) return address("problem", { id: problem_id, arm, cap });
-  const one = place.next_cap ?? within(place.budget);
+  const one = place.next_cap ?? (strategy ? cap : within(place.budget));
   return address("problems", {
     arm,
     other: armOf(other_model, other_mode)?.label,
-    n: place.next_cap || (place.budget && !n) ? 1 : n,
+    n: place.next_cap || (!strategy && !n) ? 1 : n,
+    replayed: strategy && !n ? "yes" : null,
     cap,
     one: one === cap ? null : one,
     levels: level ?? (difficulty === "all" ? null : report.difficulties[difficulty]?.join()),
@@ -133,6 +135,12 @@ const Facts = ({ pairs }) => html`<dl class="facts">
   ${pairs.map(([name, value]) => html`<div><dt>${name}</dt><dd>${value}</dd></div>`)}
 </dl>`;
 
-const Note = ({ note, kind }) => html`<p class=${kind}>
-  ${note.text} ${note.problem_id != null && !isAlone() && html`<a href=${addressOf(note)}>See this problem</a>`}
-</p>`;
+// A sentence, in which the problem that it names is a link.
+function Linked({ note, text = note.text }) {
+  const name = `problem ${note.problem_id}`;
+  const at = note.problem_id == null || isAlone() ? -1 : text.lastIndexOf(name);
+  return at < 0 ? text : [text.slice(0, at), html`<a href=${addressOf(note)}>${name}</a>`, text.slice(at + name.length)];
+}
+
+const Note = ({ note, kind }) => html`<p class=${kind}><${Linked} note=${note} /></p>`;
+const withCode = (text) => text.split(/`([^`]*)`/).map((part, odd) => (odd % 2 ? html`<code>${part}</code>` : part));

@@ -9,9 +9,10 @@ const Figure = ({ finding: { name, chart, caption } }) => html`<figure class="ca
   </figcaption>
 </figure>`;
 
-function Sentence({ text }) {
-  const arm = report.arms.find(({ label }) => text.startsWith(`${label}: `));
-  return html`<li>${arm ? html`<b>${arm.label}:</b>${text.slice(arm.label.length + 1)}` : text}</li>`;
+function Sentence({ note }) {
+  const label = report.arms.find((arm) => note.text.startsWith(`${arm.label}: `))?.label;
+  const rest = note.text.slice(label ? label.length + 1 : 0);
+  return html`<li>${label && html`<b>${label}:</b>`}<${Linked} note=${note} text=${rest} /></li>`;
 }
 
 function Finding({ finding }) {
@@ -19,8 +20,8 @@ function Finding({ finding }) {
   const overallFirst = !["difficulty", "verdicts"].includes(name);
   return html`<section class="finding" id=${`about-${name}`}>
     <h3 tabindex="-1">${question}</h3>
-    <ul class="sentences">${sentences.map((text) => html`<${Sentence} text=${text} />`)}</ul>
-    ${chart && html`<${Figure} finding=${finding} />`}
+    <ul class="sentences">${sentences.map((note) => html`<${Sentence} note=${note} />`)}</ul>
+    ${chart ? html`<${Figure} finding=${finding} />` : finding.caption && html`<p class="quiet narrow">${finding.caption}</p>`}
     ${tables.map(
       (table) => html`<${FoldedTable} name=${table} id=${table === name ? name : `${name}-${table}`} overallFirst=${overallFirst} />`,
     )}
@@ -54,7 +55,8 @@ function EvidenceView({ view, params }) {
 
 const GradingView = () => html`<h1>The grading</h1>
   <p class="lede">
-    Answers were ${report.gradedAs}. To correct a verdict or an expected answer, see <code>dvw grades --help</code>.
+    Answers were ${report.gradedAs}. The list starts with the verdicts that are likeliest to be mistaken, and the
+    command <code>dvw grades</code> shows how to correct one.
   </p>
   ${report.remarks.map((note) => html`<${Note} note=${note} kind="notice" />`)}
   ${report.tables.overrides &&
@@ -84,8 +86,8 @@ function AboutView() {
     <section class="block"><h2>Words used here</h2><${Glossary} /></section>
     ${limits.length > 0 &&
     html`<section class="block">
-      <h2>What these data cannot say</h2>
-      <ul class="sentences">${limits.map((text) => html`<li>${text}</li>`)}</ul>
+      <h2>Notes on the data</h2>
+      <ul class="sentences">${limits.map((text) => html`<li>${withCode(text)}</li>`)}</ul>
     </section>`}
     <section class="block"><h2>Problems and chains analysed</h2><${ResultTable} name="coverage" /></section>
     <section class="block"><h2>Settings</h2><${Facts} pairs=${report.settings} /></section>
@@ -96,7 +98,7 @@ function AboutView() {
       <p>The CSV files hold fractions, not percent: 0.25 is 25%. The figures are in percent.</p>
       <p class="downloads">
         ${["FINDINGS.md", "tables/README.md", ...Object.keys(report.tables).map((name) => `tables/${name}.csv`)].map(
-          (path) => html`<${Download} path=${path}>${path.replace("tables/", "")}<//>`,
+          (path) => html`<${Download} path=${path}>${path.replace(/tables\/(?=.*csv)/, "")}<//>`,
         )}
       </p>
     </section>`}`;

@@ -30,7 +30,8 @@ const KINDS_OF_PROBLEM = {
   arms: ["The models or modes differ", (pairs) => Math.max(...[0, 1].map((side) => spreadOf(pairs.map((pair) => pair[side]))))],
 };
 
-function Preview({ text }) {
+function Preview({ question }) {
+  const text = question.replace(/\[asy\][^]*?\[\/asy\]/g, "[diagram]");
   const pieces = piecesOf(text);
   const end = pieces.find((piece) => piece.tex && piece.start < LONGEST_PREVIEW && piece.end > LONGEST_PREVIEW)?.end ?? LONGEST_PREVIEW;
   const inline = pieces.map((piece) => ({ ...piece, display: false }));
@@ -43,13 +44,13 @@ function problemColumns(problems, arms, sides, cap) {
     const values = problems.map(({ number }) => scores?.[number] ?? null);
     const cells = values.map((value) => (value == null ? "" : `${Math.round(100 * value)}%`));
     const group = report.arms.length > 1 ? arm.label : null;
-    return column(name, group ? `${group}, ${short}` : short, cells, { values, numeric: true, shaded: true, group, short });
+    return column(name, group ? `${group}: ${short.toLowerCase()}` : short, cells, { values, numeric: true, shaded: true, group, short });
   };
   const title = (row) => {
     const { id, question, level, subject } = problems[row];
     const details = [report.difficulties.all.length > 1 && `level ${level}`, subject].filter(Boolean).join(" · ");
     return html`<a href=${address("problem", { id, arm: here().params.arm, cap })}>${id}</a>
-      ${details && html` <span class="quiet">${details}</span>`}${question && html`<${Preview} text=${question} />`}`;
+      ${details && html` <span class="quiet">${details}</span>`}${question && html`<${Preview} question=${question} />`}`;
   };
   return [
     column("problem", "Problem", problems.map(({ id }) => id), { render: title }),
@@ -106,13 +107,13 @@ function ProblemsView({ params }) {
 
   const list = () => {
     const split = (size, each) =>
-      report.wholeChains ? (size > 1 ? `Vote of ${size}` : "One chain") : `${size > 1 ? `Vote of ${size} ×` : "One chain of"} ${count(each)}`;
+      report.wholeChains ? (size > 1 ? `Vote of ${size}` : "One chain") : `${size > 1 ? `Vote of ${size}\xa0×\xa0` : "One chain of\xa0"}${count(each)}`;
     const sides = [{ name: "one", short: split(1, oneCap), n: 1, scores: oneScores }];
     if (n > 1 || oneCap !== cap) sides.push({ name: "vote", short: split(n, cap), n, scores });
     const words = (params.find ?? "").trim().toLowerCase().split(/\s+/);
     const pairsOf = ({ number }) => numbers.map((arm) => sides.map((side) => side.scores.votes[arm].get(side.n)?.[number]));
     const strength = problems.map((problem) => {
-      const text = `${problem.id} ${problem.question ?? ""} ${problem.gold}`.toLowerCase();
+      const text = `${problem.id} ${problem.question ?? ""} ${problem.subject ?? ""} ${problem.gold}`.toLowerCase();
       const wanted =
         (problem.compared || params.rest === "shown") &&
         (!params.levels || params.levels.split(",").includes(String(problem.level))) &&
@@ -131,5 +132,8 @@ function ProblemsView({ params }) {
       </p>
       ${rows.length > 0 && html`<${Table} id="list" label="Problems" ...${{ view, rows }} />`}`;
   };
-  return html`${heading}${problems !== MISSING && controls}${waiting ?? list()}`;
+  const replayed =
+    params.replayed &&
+    html`<p class="notice">That strategy is no single split, so it has no column here. These are the chains that it was tried on.</p>`;
+  return html`${heading}${replayed}${problems !== MISSING && controls}${waiting ?? list()}`;
 }

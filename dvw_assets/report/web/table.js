@@ -116,7 +116,7 @@ function ResultTable({ name, id = name, overallFirst = true }) {
       : html`<p class="notice" role="status">No row matches.</p>`}
     ${table.height > all.length &&
     html`<p class="quiet">The page has the first ${counted(all.length, "row")}, and the CSV file all.</p>`}
-    <p><${Download} path=${`tables/${name}.csv`}>${name}.csv (fractions, not percent)<//></p>
+    <p><${Download} path=${`tables/${name}.csv`}>${name}.csv${view.columns.some(({ unit }) => unit) && " (fractions, not percent)"}<//></p>
     <div class="meanings">
       <${Facts} pairs=${columns.filter(({ name }) => table.meanings[name]).map((each) => [each.label, meaningOf(each)])} />
     </div>`;
