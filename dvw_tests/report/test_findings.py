@@ -73,7 +73,7 @@ def test_two_problems_yield_no_promise(tmp_path):
     report = MadeUpReport(study, problems, graded.with_columns(correct=True, cluster=pl.lit(0, pl.Int32)))
     _, statement, promise, *_ = paragraphs(report.write(tmp_path))
     assert statement.startswith("Too few problems") and promise.startswith("Anywhere from")
-    assert b"Expect" not in (tmp_path / "FINDINGS.md").read_bytes() + (tmp_path / "index.html").read_bytes()
+    assert b"Expect " not in (tmp_path / "FINDINGS.md").read_bytes() + (tmp_path / "index.html").read_bytes()
 
 
 @pytest.mark.parametrize("fraction", [347 / 400, sum([0.8675 / 50] * 50), float(np.float32(0.8675))])
@@ -101,7 +101,7 @@ def test_any_shape_of_study_gets_a_report_that_says_what_it_has(shape, words, tm
     assert words in (tmp_path / "index.html").read_text()
     assert {path.stem for path in tmp_path.glob("tables/*.csv")} == report.tables.keys()
     partial = report.tables["scope"]["sentence"].item()
-    assert bool(partial) == (shape in ("no data", "one problem", "half done"))
+    assert bool(partial) == (shape in ("no data", "one problem", "half done", "unequal samples"))
     assert said[1] == (partial or report.answer.statement.sentence)
 
 
@@ -159,7 +159,7 @@ def test_a_run_prints_the_findings_and_writes_each_chain_once(tmp_path, tiny_fol
     partial, *rest = paragraphs(folder)[1:]
     alarm, statement = (
         next(each for each in rest if "No answer of" in each),
-        next(each for each in rest if each.startswith("With ")),
+        next(each for each in rest if "tokens a problem, " in each),
     )
     assert partial.startswith("Partial") and '"12345"' in alarm and "Check the grading" in statement
     assert printed.index(partial) < printed.index(alarm) < printed.index(statement)

@@ -133,7 +133,7 @@ def _length_sentences(_: Study, tables: Tables) -> list[str]:
     for arm, rows in by_arm(tables["lengths"]):
         half, last = (
             rows.filter(pl.col("finished_share") >= 0.5)["length_tokens"],
-            highest(rows, "length_tokens"),
+            highest(rows, "finished_share"),
         )
         sentences.append(
             f"{arm}: {percent(last['finished_share'])} of chains end within {last['length_tokens']:,} tokens"
