@@ -83,7 +83,7 @@ def shown(table: pl.DataFrame, only: Sequence[str] = (), labels: Mapping[str, st
     if "other_mode" in table.columns:
         table = table.with_columns(other_model=named(arm_label, "other_model", "other_mode"))
     if "mode" in table.columns:
-        table = table.with_columns(model=pl.when(pl.col("mode").is_not_null()).then(ARM_NAME))
+        table = table.with_columns(model=ARM_NAME)
     columns = []
     for name in only:
         ranges = None

@@ -40,12 +40,12 @@ def arm_name(row: TableRow) -> str:
 
 
 def named(name: Callable[..., str], *columns: str) -> pl.Expr:
-    """A function of some columns, called once for each distinct row."""
+    """A function of some columns, called once for each distinct row. Null where one of them is."""
 
     def names(rows: pl.Series) -> pl.Series:
         values = rows.struct.unnest().rows()
-        known = {value: name(*value) for value in set(values)}
-        return pl.Series([known[value] for value in values], dtype=pl.String)
+        known = {value: name(*value) for value in set(values) if None not in value}
+        return pl.Series([known.get(value) for value in values], dtype=pl.String)
 
     return pl.struct(columns).map_batches(names, return_dtype=pl.String, is_elementwise=True)
 
