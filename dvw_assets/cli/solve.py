@@ -40,7 +40,7 @@ def solve(
     question: Annotated[str | None, typer.Argument(help="One question, or - to read it from stdin.")] = None,
     problems: Annotated[
         Path | None,
-        typer.Option(exists=True, dir_okay=False, help="A file of questions, with or without gold answers."),
+        typer.Option(help="A file of questions, with or without gold answers."),
     ] = None,
     out: Annotated[
         Path | None,
@@ -64,6 +64,8 @@ def solve(
     """Answer a question, or a file of them, as a study advises."""
     if (question is None) == (problems is None) or (problems is None) != (out is None):
         raise UserError("Give one question in quotes, or --problems FILE with --out FILE.")
+    if problems and not problems.is_file():
+        raise UserError(f"--problems {problems}: there is no such file.")
     question = sys.stdin.read() if question == "-" else question
     if question is not None and not question.strip():
         raise UserError("The question is empty.")

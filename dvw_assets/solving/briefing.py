@@ -1,6 +1,7 @@
 """From a query to all that its attempt needs: the prompt, the strategy and the reader."""
 
 import random
+import re
 from dataclasses import replace
 
 from dvw_assets.errors import UserError
@@ -15,6 +16,7 @@ from dvw_assets.strategies import Strategy
 
 # A text with more than this for each token of room is refused without the work of tokenizing it.
 _MOST_CHARACTERS_PER_TOKEN = 32
+_SURROGATE = re.compile("[\ud800-\udfff]")  # what Python makes of bytes that are no UTF-8
 
 
 class Briefer:
@@ -28,6 +30,8 @@ class Briefer:
 
     def brief(self, query: Query, context_tokens: int) -> Brief:
         recipe, texts = self._recipe, query.texts
+        if not all(isinstance(text, str) and not _SURROGATE.search(text) for text in texts):
+            raise UserError("The question is not valid text. Check its encoding.")
         if not texts or not texts[-1].strip():
             raise UserError("The question is empty.")
         if query.max_tokens is not None and query.max_tokens < 1:

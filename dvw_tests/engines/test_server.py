@@ -199,12 +199,10 @@ def test_a_relative_does_not_pass_for_the_model(server, card):
         connect(server.url, model="Qwen/Qwen3-4B")
 
 
-@pytest.mark.parametrize(("program", "no_limit"), [("sglang", -1), ("vllm", 0)])
-def test_no_top_k_is_written_as_each_server_wants_it(server, program, no_limit):
-    server.models[0]["owned_by"] = program
+def test_no_top_k_is_written_as_sglang_wants_it(server):
     with connect(server.url) as engine:
         decode(engine, [CHAIN, Request(2, [1], 1, frozenset(), 0.7, top_k=20)])
-    assert sorted(call["top_k"] for call in server.calls) == [no_limit, no_limit, 20]
+    assert sorted(call["top_k"] for call in server.calls) == [-1, -1, 20]
 
 
 def test_a_wrong_address_is_refused(server):

@@ -103,6 +103,7 @@ def test_a_query_that_leaves_what_was_studied_has_no_confidence(load):
     [
         (" ", "empty"),
         ([], "empty"),
+        ([{"role": "user", "content": "caf\udce9"}], "not valid text"),
         ([{"role": "assistant", "content": "Hello"}], "must end with a message from the user"),
         (Query("1?", max_tokens=0), "1 or more"),
         (Query("1?", temperature=-1), "temperature"),

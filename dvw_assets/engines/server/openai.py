@@ -20,7 +20,6 @@ class OpenAiDialect:
     def __init__(self, connection: Connection, served: Served) -> None:
         self._connection, self._model = connection, served.id
         self.context_tokens = served.context_tokens
-        self._no_top_k = -1 if served.program == "sglang" else 0
         version = re.search(r'"version":\s*"([^"]+)"', connection.get_if_offered("/version"))
         self.facts = {"server": f"{served.program} {version[1] if version else ''}".strip()}
         cache = re.search(r'kv_cache_size_tokens="(\d+)"', connection.get_if_offered("/metrics"))
@@ -34,7 +33,7 @@ class OpenAiDialect:
             **sampling(request),
             "model": self._model,
             "prompt": list(request.prompt),
-            "top_k": request.top_k or self._no_top_k,
+            "top_k": request.top_k or -1,  # SGLang rejects 0
             "max_tokens": request.max_tokens,
             "allowed_token_ids": sorted(request.allowed_tokens) or None,
             "logprobs": 0 if request.logprobs else None,
