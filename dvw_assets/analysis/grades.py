@@ -44,7 +44,7 @@ def grade_tables(
 
 
 def _alarms(kind: str | None, chains: pl.DataFrame, distinct: pl.DataFrame) -> Iterator[GradingNote]:
-    arm = chains.select("model", "mode").row(0)
+    model, mode = chains.select("model", "mode").row(0)
     advice = f"Answers were graded as {kind}; `dvw grades` lists them."
     silent = chains.filter(pl.col("cluster") < 0)
     if silent.height >= MUCH_ABSTAINS * chains.height:
@@ -55,20 +55,20 @@ def _alarms(kind: str | None, chains: pl.DataFrame, distinct: pl.DataFrame) -> I
         ending = f" One ends {_quoted(example['excerpt'], end=True)}" if example["excerpt"] else " One is"
         text = (
             f"No answer could be read from {silent.height:,} of the {chains.height:,} chains of "
-            f"{arm_label(*arm)}, and those count as wrong."
+            f"{arm_label(model, mode)}, and those count as wrong."
             + (f" {ran_out:,} of them ran out of tokens." if ran_out else "")
             + f"{ending} on problem {example['problem_id']}. {advice}"
         )
-        yield GradingNote("abstains", text, True, *arm, example["problem_id"])
+        yield GradingNote("abstains", text, True, model, mode, example["problem_id"])
     answered = distinct.drop_nulls("answer")
     if answered.height and not answered["correct"].any():
         example = answered.row(0, named=True)
         text = (
-            f"No answer of {arm_label(*arm)} is right, so check the golds and the grading. On problem "
+            f"No answer of {arm_label(model, mode)} is right, so check the golds and the grading. On problem "
             f"{example['problem_id']} it answered {_quoted(example['answer'])}, and the gold is "
             f"{_quoted(example['gold'])}. {advice}"
         )
-        yield GradingNote("never right", text, True, *arm, example["problem_id"])
+        yield GradingNote("never right", text, True, model, mode, example["problem_id"])
 
 
 def _doubts(distinct: pl.DataFrame) -> Iterator[GradingNote]:

@@ -2,7 +2,6 @@
 
 import re
 from fractions import Fraction
-from functools import reduce
 from itertools import pairwise
 
 from dvw_assets.grading.brackets import cut, depths, enclosed, with_both_signs
@@ -164,8 +163,10 @@ def _statement(text: str) -> Meaning:
     readings = _read(last)
     for subject in subjects(sides):
         readings = tuple(reading.named(subject) for reading in readings)
-    equation = read_relation([first, last], ["="])
-    return readings + tuple(reduce(Reading.named, subjects(sides[1:]), each) for each in equation)
+    equations = read_relation([first, last], ["="])
+    for subject in subjects(sides[1:]):  # x = y = 0 says more than x = 0
+        equations = tuple(reading.named(subject) for reading in equations)
+    return readings + equations
 
 
 def _matrix(text: str) -> Meaning:

@@ -91,8 +91,8 @@ def _in_base(text: str) -> Meaning:
     """The base is a unit: problems ask for the digits in a given base, so `52_8` is `52` and not 42."""
     if not (numeral := _BASE.fullmatch(text)):
         return ()
-    digits, base = "".join(numeral["digits"].split()), NUMBER_WORDS.get(numeral["base"], numeral["base"])
-    if not str(base).isdecimal():
+    digits, base = "".join(numeral["digits"].split()), str(NUMBER_WORDS.get(numeral["base"], numeral["base"]))
+    if not base.isdecimal():
         return ()
     if not (letters := re.findall("[A-Za-z]", digits)):
         return (formula_reading(digits).measured_in(f"base {base}"),)

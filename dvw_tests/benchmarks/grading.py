@@ -20,6 +20,7 @@ from functools import cache
 from itertools import cycle, islice
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import patch
 
 from dvw_assets.grading import answer_kind, same_answer
 from dvw_assets.grading.boxes import closing_boxes
@@ -119,6 +120,7 @@ def reading(_):
     """The whole stage that reads answers, on simulated chains, and the reader alone on real ones."""
     from dvw_assets.pipeline.catalog import open_project
     from dvw_assets.pipeline.pipeline import Pipeline
+    from dvw_assets.pipeline.stages import forced_answers
     from dvw_tests.synthetic import write_original_format
 
     with tempfile.TemporaryDirectory() as folder:
@@ -128,10 +130,19 @@ def reading(_):
         pipeline = Pipeline(open_project("big", data))
         for partition in pipeline.study.partitions:
             pipeline.tables("raw_traces", partition)
-        _, wall, cpu = timed(
-            lambda: [pipeline.tables("forced_answers", p) for p in pipeline.study.partitions]
-        )
+        parts, read_replies = [], forced_answers._read_replies
+
+        def timed_part(*arguments):
+            parts.append(timed(lambda: read_replies(*arguments)))
+            return parts[-1][0]
+
+        with patch.object(forced_answers, "_read_replies", timed_part):
+            _, wall, cpu = timed(
+                lambda: [pipeline.tables("forced_answers", p) for p in pipeline.study.partitions]
+            )
     print(f"forced_answers, {ORIGINAL_CHAINS:,} simulated chains: {wall:.2f} s, {cpu:.2f} s of CPU")
+    wall, cpu = (sum(part[column] for part in parts) for column in (1, 2))
+    print(f"  of which loading and reading their text: {wall:.2f} s, {cpu:.2f} s of CPU")
 
     texts = []
     for path in sorted(SHARED_DATA.glob("traces/math500_k*/**/*.gz")):
