@@ -17,6 +17,7 @@ from latex2sympy2_extended.latex2sympy2 import _Latex2Sympy
 from dvw_assets.grading.arguments import with_arguments_in_brackets
 from dvw_assets.grading.arithmetic import evaluated
 from dvw_assets.grading.boxes import closing_brace
+from dvw_assets.grading.brackets import cut
 from dvw_assets.grading.notation import FUNCTIONS, LETTER, TRIGONOMETRY
 from dvw_assets.grading.numerals import DECIMAL, as_arithmetic, is_range_or_date, plain_number
 from dvw_assets.grading.units import has_words
@@ -42,6 +43,7 @@ _NOT_ARITHMETIC = re.compile(
     r"\d\s+\d|\.\d*\.|(?<![A-Za-z\\])[A-Za-z]+\d|°\s*\d|\d_|\^\{[^{}]*\}\s*\^|[:%]|!\s*!|\{d[t-z]\}"
     r"|(?<![A-Za-z\\])d(?![_+-]).*(?:/|\}\s*\{)\s*d\s*[A-Za-z\\]"
 )
+_BETWEEN_TERMS = r"(?<=[\w})\]!°'])(?<!cdot)(?<!times)(?<!div)\s*(?:\+|(?=-))"
 _LOOSE_ARGUMENT = rf"\((?:[^()]|\([^()]*\))*\)|-?(?:{DECIMAL}|\\pi|[A-Za-z])"
 _OPERAND = r"(?:[^{}]|\{[^{}]*\})+"
 _BRACES_LEFT_OUT = [
@@ -95,16 +97,28 @@ def expression(formula: str) -> Any | None:
     formula = as_arithmetic(_with_braces(formula))
     if not _is_readable(formula) or (bracketed := with_arguments_in_brackets(formula)) is None:
         return None
-    shape, leaves = _shape_and_leaves(bracketed)
-    if (tree := _parsed(shape)) is None:
-        return None
-    converter = _Converter(leaves, convert_degrees=bool(TRIGONOMETRY.search(shape)))
     with _unless_refused():
-        written = converter.convert_expr(tree)
-        if isinstance(written, sympy.Expr) and not (written.is_Matrix or written.has(sympy.MatrixBase)):
-            value = evaluated(written)
+        terms = [_as_written(term, bool(TRIGONOMETRY.search(formula))) for term in _terms(bracketed)]
+        if all(
+            isinstance(term, sympy.Expr) and not (term.is_Matrix or term.has(sympy.MatrixBase))
+            for term in terms
+        ):
+            value = sympy.Add(*map(evaluated, terms))
             return None if value.has(sympy.nan, sympy.zoo, sympy.AccumBounds) else value
     return None
+
+
+def _terms(formula: str) -> list[str]:
+    """Parsing is most of the grader's time, and a sum's terms have far fewer shapes than sums have."""
+    spans_terms = re.search(r"\||\\(?:mod|sum|prod|max|min|det|gcd|lcm|lfloor|lceil)", formula)
+    return [formula] if spans_terms else cut(formula, _BETWEEN_TERMS)[0]
+
+
+def _as_written(term: str, has_angles: bool) -> Any | None:
+    shape, leaves = _shape_and_leaves(term)
+    if (tree := _parsed(shape)) is None:
+        return None
+    return _Converter(leaves, convert_degrees=has_angles).convert_expr(tree)
 
 
 def _with_braces(formula: str) -> str:
