@@ -24,8 +24,8 @@ _PATIENT_LEAD = 6.0
 _STEADY = (2, 3, 4)
 _CERTAINTY = 0.95
 _LONGEST_VOTE = 64
-# Weights that tell ended chains from cut ones need this share of either.
-_NOTICEABLE = 0.02
+# Weights that tell ended chains from cut ones need this share of either; below the longest cap, more to end.
+_NOTICEABLE, _OFTEN = 0.02, 1 / 3
 _UNLIMITED = 2**40
 
 
@@ -129,7 +129,7 @@ class Catalogue:
             )
             vote = Strategy(_UNLIMITED, cap, chains, self._chains.cuts_to(cap), self._forcing)
             kinds: list[Weights] = ["equal"]
-            if chains > 1 and ended >= _NOTICEABLE:
+            if chains > 1 and ended >= (_NOTICEABLE if cap == self.caps[-1] else _OFTEN):
                 kinds += ["ended", "short"] if self._forcing and ended <= 1 - _NOTICEABLE else ["short"]
             votes += [replace(vote, weights=kind, mean_length=self._mean_length(cap)) for kind in kinds]
         return votes

@@ -70,6 +70,11 @@ class ArmChains:
         ends = self.reaching(cap).paths[:, :, -1]
         return np.asarray(np.minimum(self.cuts.length[ends[ends != NO_CUT]], cap))
 
+    def answers_but(self, texts: tuple[str, ...]) -> Ints:
+        """Each cut's class, or -1 if its answer is one of these."""
+        among = self.texts.is_in(list(texts)).fill_null(False).to_numpy() if texts else False
+        return np.where(among, -1, self.cuts.answer)
+
     @cached_property
     def guesses(self) -> tuple[str, ...]:
         """What the model says to many problems when it is forced too early, such as `B` or `0`."""

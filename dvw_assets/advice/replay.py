@@ -77,7 +77,8 @@ class _Tally(NamedTuple):
     def after(self, answer: Ints, correct: Flags, tokens: Ints, total: Ints) -> "_Tally":
         """One more chain, whose answer now has this total weight."""
         ahead = total > self.top
-        second = np.where(answer == self.leader, self.second, np.clip(total, self.second, self.top))
+        rival = np.maximum(self.second, np.minimum(total, self.top))
+        second = np.where(answer == self.leader, self.second, rival)
         leader, correct = np.where(ahead, answer, self.leader), np.where(ahead, correct, self.correct)
         top = np.maximum(total, self.top)
         return _Tally(self.play, self.chains + 1, self.spent + tokens, top, second, leader, correct)
@@ -132,13 +133,11 @@ def chains_played(walk: Walk, strategy: Strategy, orders: Orders, played: Played
 
 
 def _whole_votes(walk: Walk, strategy: Strategy) -> Votes:
-    return (
-        walk.votes(walk.slots, strategy.limit // strategy.width) if strategy.side_by_side else walk.unhindered
-    )
+    return walk.each_given(strategy.limit // strategy.width) if strategy.side_by_side else walk.unhindered
 
 
 def _weights(strategy: Strategy, votes: Votes) -> Ints:
-    return np.asarray(rules.weight(strategy, votes.length, votes.settled) * (votes.answer >= 0))
+    return np.asarray(rules.weight(strategy, votes.length, votes.settled) * (votes.answer >= 0), np.int32)
 
 
 def _count(
@@ -150,7 +149,7 @@ def _count(
     number = (by_problem[:, :, None] == by_problem[:, None, :]).argmax(axis=2).ravel()
     plays = len(orders.problem)
     totals = np.zeros(plays * walk.stored, np.int32)
-    nothing = np.zeros(plays, np.int64)
+    nothing = np.zeros(plays, np.int32)
     tally = _Tally(np.arange(plays), nothing, nothing, nothing, nothing, nothing - 1, nothing > 0)
     before, after = [], []
     for step in range(min(strategy.chains, walk.stored)):

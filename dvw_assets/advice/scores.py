@@ -99,7 +99,7 @@ class Scores:
     def _count(self, group: list[Strategy]) -> None:
         """Exactly, over all subsets of the chains. A problem that is short of chains uses all that it has."""
         walk = self.walk(group[0])
-        votes = walk.votes(walk.slots, group[0].limit // group[0].chains)
+        votes = walk.each_given(group[0].limit // group[0].chains)
         credit, tokens = np.zeros((2, len(group), self._problems))
         for count in np.unique(walk.counts[walk.counts > 0]).tolist():
             problems = np.flatnonzero(walk.counts == count)

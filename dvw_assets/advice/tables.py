@@ -18,7 +18,7 @@ from dvw_assets.study import Study
 
 DEFAULT_TOLERANCE = 0.005
 # The ladder of budgets runs between these shares of the study's, as far as the stored chains do.
-_LOWEST_RUNG, _HIGHEST_RUNG = 1 / 16, 16
+_LOWEST_RUNG, _HIGHEST_RUNG = 1 / 16, 8
 _ROUND_TOKENS = 1000
 
 

@@ -38,7 +38,8 @@ class Walk:
         self._own_end = np.where(cuts.ended[self._last], cuts.length[self._last], _ENDLESS)
         # Column j is the chain after j cuts.
         self._lengths = np.array([0, *strategy.cuts])
-        self._paths = np.insert(paths[:, np.searchsorted(chains.caps, strategy.cuts)], 0, NO_CUT, axis=1)
+        self._paths = np.full((len(paths), len(self._lengths)), NO_CUT, order="F")  # read a cut at a time
+        self._paths[:, 1:] = paths[:, np.searchsorted(chains.caps, strategy.cuts)]
         self._rooms = np.minimum.accumulate(rules.rooms(strategy)[::-1])[::-1]
         self._probes, self._steady = np.zeros(len(paths), np.intp), np.zeros(len(paths), bool)
         self._paid = np.zeros((len(paths), 1), np.int32)
@@ -50,10 +51,13 @@ class Walk:
         ran = np.where(self._steady, self._lengths[self._probes], np.minimum(self._own_end, strategy.cap))
         self.needs = ran + self._paid[self.slots, self._probes - self._steady] + strategy.forcing_tokens
 
+    def each_given(self, room: int) -> Votes:
+        return self.unhindered if room >= self.needs.max() else self.votes(self.slots, room)
+
     def votes(self, slots: Ints, room: Ints | int) -> Votes:
         strategy, cuts = self._strategy, self.chains.cuts
         probes, steady = self._probes[slots], self._steady[slots]
-        if strategy.steady:
+        if strategy.steady and np.min(room) < _ENDLESS:
             reaches = rules.reach(strategy, np.reshape(room, (-1, 1)) - self._paid[slots, :-1])
             afforded = (self._lengths[1:] <= reaches).sum(axis=1)
             probes, steady = np.minimum(probes, afforded), steady & (afforded >= probes)
@@ -66,13 +70,12 @@ class Walk:
         forcing = np.where(ended, cuts.forcing[cut], self._forcing(cut) * (column > probes))
         ran = np.minimum(own_end, reach)
         length = np.where(ended, ran, np.minimum(ran, self._lengths[column]))
-        tokens, forcings = ran + paid + forcing, probes + (forcing > 0)
+        tokens, forcings = (ran + paid + forcing).astype(np.int32), probes + (forcing > 0)
         return Votes(cuts.answer[cut], cuts.correct[cut], ended, ended | steady, length, tokens, forcings)
 
     def _probe(self) -> None:
         """How many probes each chain gets with no limit, what they cost, and whether they settle it."""
-        guessed = self.chains.texts.is_in(list(self._strategy.guesses)).fill_null(False).to_numpy()
-        answers = np.where(guessed, -1, self.chains.cuts.answer)[self._paths[:, 1:]]
+        answers = self.chains.answers_but(self._strategy.guesses)[self._paths[:, 1:]]
         self._paid = np.insert(self._forcing(self._paths[:, 1:]).cumsum(axis=1), 0, 0, axis=1)
         for column, cut in enumerate(self._strategy.cuts[:-1], 1):
             probed = (self._own_end > cut) & ~self._steady
