@@ -43,6 +43,6 @@ def running_identity(
         }
         if precision := engine.get("precision") or engine.get("dtype"):
             facts["dtype"] = precision_name(precision)
-        if "checksum" in engine:
-            facts["served_checksum"] = engine["checksum"]
+        fingerprints = {"served_checksum": "checksum", "served_file": "file_checksum"}
+        facts |= {fact: engine[key] for fact, key in fingerprints.items() if key in engine}
     return stated.model_copy(update=facts)

@@ -10,9 +10,10 @@ PROMPT_DATE = datetime.date(2026, 1, 1)
 # What may show that two sets of weights are one, strongest first. The first that both sides know decides.
 _PROOFS = ("sha256", "checksum", "revision")
 _LABELS = ("model", "repository", "branch")
-_LOADING = ("quantization", "kv_cache_dtype", "overrides", "served", "served_checksum", "transport")
+_LOADING = ("quantization", "kv_cache_dtype", "overrides", "served", "transport")
+_SERVED = ("served_checksum", "served_file")
 # These belong to the model, and so to all of its modes.
-_OF_THE_MODEL = (*_PROOFS, *_LABELS, *_LOADING, "chat_template")
+_OF_THE_MODEL = (*_PROOFS, *_LABELS, *_LOADING, *_SERVED, "chat_template")
 
 
 class Difference(NamedTuple):
@@ -45,7 +46,8 @@ class Identity(BaseModel):
     kv_cache_dtype: str | None = None
     overrides: dict[str, Any] | None = None  # other options of vLLM that change the model
     served: str | None = None  # the name that a server gives the weights; empty if it is `model`
-    served_checksum: str | None = None
+    served_checksum: str | None = None  # the server's own fingerprint of them
+    served_file: str | None = None  # a digest of its files, where they are on this machine
     transport: str | None = None  # "ids", or "text" for a server that tokenizes each prefix anew
 
     chat_template: str | None = None  # its digest

@@ -2,7 +2,8 @@
 
 import datetime
 from collections.abc import Collection, Mapping
-from pathlib import PurePath
+from functools import cache
+from pathlib import Path, PurePath
 from typing import NamedTuple
 
 import polars as pl
@@ -18,6 +19,7 @@ from dvw_assets.store.trace_files import TraceFile
 from dvw_assets.store.traces import scan_traces
 from dvw_assets.study import Arm, Model
 from dvw_assets.study.secrets import without_credentials
+from dvw_assets.sync.git import Git, GitError
 
 
 class Origin(NamedTuple):
@@ -46,8 +48,22 @@ def as_stored(model: Model, stored: StoredStudy, arms: Collection[Arm]) -> Model
 
 
 def written_on(file: TraceFile) -> datetime.date:
-    """Format 1 told a template the day of sampling, and this is all that is left of it."""
-    return datetime.date.fromtimestamp(file.path.stat().st_mtime)
+    """Format 1 told a template the day of sampling, of which only a file's age and its commit's tell."""
+    modified = file.path.stat().st_mtime
+    committed = _first_commits(file.path.parent).get(file.path.name, modified)
+    return datetime.date.fromtimestamp(min(modified, committed))
+
+
+@cache
+def _first_commits(directory: Path) -> dict[str, int]:
+    """When git first had each of a folder's files."""
+    options = ("--no-show-signature", "--no-renames", "--relative", "--name-only", "--format=:%at")
+    try:
+        log = Git(directory).text("log", *options, "--", ".")
+    except (GitError, UserError):  # no checkout, or no git
+        return {}
+    commits = (commit.split() for commit in log.split(":")[1:])
+    return {name: int(time) for time, *names in commits for name in names}
 
 
 class RunIdentity:

@@ -56,6 +56,15 @@ def catch_up(checkout: Checkout, is_synced: Callable[[str], bool]) -> None:
             git.run("update-ref", "-m", "dvw sync", checkout.local_ref, target, head or "")
 
 
+def hide_from_commits(checkout: Checkout, path: str, hidden: bool) -> None:
+    """So that the user's own `git commit -a` leaves out the working copy of a tracked file."""
+    if (listed := checkout.git.text("ls-files", "-t", "--", path)) and listed.startswith("S") != hidden:
+        with checkout.locking("index"):
+            checkout.git.run(
+                "update-index", "--skip-worktree" if hidden else "--no-skip-worktree", "--", path
+            )
+
+
 def _parents_after(checkout: Checkout, head: str, merging: bool) -> list[str]:
     """Our own last commit is replaced while it is on no remote, so that a long run leaves just one."""
     summary = checkout.git.text("log", "-1", "--no-show-signature", "--format=%P%n%s", head)

@@ -209,6 +209,10 @@ class Edits:
         self.pulled += 1
 
 
+def has_secrets(study_file: Path) -> bool:
+    return study_file.is_file() and _public(text := _plain(study_file.read_bytes())) != text
+
+
 def _plain(text: bytes) -> bytes:
     """Without what an editor on Windows adds."""
     return text.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")

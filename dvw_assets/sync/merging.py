@@ -29,7 +29,7 @@ def merge_problems(local: StoredProblems, base: StoredProblems, remote: StoredPr
         key: " ".join(sorted({word for side in (local, remote) for word in side.stamp.get(key, "").split()}))
         for key in ("sources", "corrected")
     }
-    table = pl.from_dicts(rows.values(), remote.table.schema).sort("level", maintain_order=True)
+    table = pl.from_dicts(list(rows.values()), remote.table.schema).sort("level", maintain_order=True)
     return StoredProblems(table, {**remote.stamp, **history, "source": ""})
 
 

@@ -11,9 +11,9 @@ from dvw_assets.store.atomic import write_atomically
 from dvw_assets.store.census import Census
 from dvw_assets.store.layout import StudyFolder, arm_folders, digest
 from dvw_assets.store.trace_files import TraceFile, set_aside
-from dvw_assets.sync.branch import catch_up
+from dvw_assets.sync.branch import catch_up, hide_from_commits
 from dvw_assets.sync.checkout import Checkout
-from dvw_assets.sync.edits import Edits, Side
+from dvw_assets.sync.edits import Edits, Side, has_secrets
 from dvw_assets.sync.fit import census_of, contradicted, unfit_to_push
 from dvw_assets.sync.git import GitError
 from dvw_assets.sync.objects import Changes, Entry, Tree, common_ancestor, find_commit, make_commit, read_tree
@@ -200,6 +200,7 @@ class Syncer:
     def _catch_up(self) -> None:
         try:
             catch_up(self.checkout, lambda path: travels(self.folder, self.checkout.top / path))
+            hide_from_commits(self.checkout, f"{self._path}/study.toml", has_secrets(self.folder.study_file))
         except GitError as error:
             self._report(
                 f"The files are synced, but git will list them as changed until the next sync: {error}."

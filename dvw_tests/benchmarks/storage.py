@@ -21,6 +21,7 @@ CAPS = [500, 1000, 2000, 4000, 8000]
 # The original: 6,880 chains in each mode, of these mean lengths.
 ORIGINAL_TOKENS = {"thinking": 6880 * 3900, "not thinking": 6880 * 760}
 TARGET_MEGABYTES = 150
+PROMPT_TOKENS = 120  # a problem's first chain stands in for its prompt
 
 
 def real_chains():
@@ -31,17 +32,22 @@ def real_chains():
     return list(texts.values())
 
 
-def row(tokenizer, random, sample, ids):
+def row(tokenizer, random, sample, ids, prompt):
     def cut(cap):
         before = tokenizer.decode(ids[:cap][-EXCERPT_CHARACTERS:])
         logprobs = dict(
             zip(("mean_logprob", "tail_logprob", "answer_logprob"), -random.random(3), strict=True)
         )
-        texts = {"excerpt": before[-EXCERPT_CHARACTERS:], "answer": before[-8:], "forced_text": before[-9:]}
+        texts = {
+            "characters": 4 * min(cap, len(ids)),
+            "excerpt": before[-EXCERPT_CHARACTERS:],
+            "answer": before[-8:],
+            "forced_text": before[-9:],
+        }
         return {"cap": cap, "tokens": min(cap, len(ids)), "finished": len(ids) < cap, **texts, **logprobs}
 
     return {
-        "settings": np.random.default_rng(1).bytes(300).hex(),
+        "settings": np.random.default_rng(1).bytes(400).hex(),
         "provenance": np.random.default_rng(2).bytes(200).hex(),
         "sample": sample,
         "length_tokens": len(ids),
@@ -49,6 +55,8 @@ def row(tokenizer, random, sample, ids):
         "token_ids": ids,
         "surprisal": random.integers(256, size=len(ids)).tolist(),
         "text": tokenizer.decode(ids),
+        "prompt": tokenizer.decode(prompt),
+        "prompt_ids": prompt,
     }
 
 
@@ -56,7 +64,10 @@ def bytes_per_token(tokenizer, problems):
     random, size, tokens = np.random.default_rng(0), 0, 0
     for texts in filter(None, problems):
         chains = tokenizer(texts, truncation=True, max_length=CAPS[-1])["input_ids"]
-        rows = [row(tokenizer, random, sample, ids) for sample, ids in enumerate(chains)]
+        rows = [
+            row(tokenizer, random, sample, ids, chains[0][:PROMPT_TOKENS])
+            for sample, ids in enumerate(chains)
+        ]
         size += len(encode_traces(pl.DataFrame(rows, schema_overrides={"cuts": pl.List(CUT)})))
         tokens += sum(map(len, chains))
     return size / tokens, tokens

@@ -19,7 +19,7 @@ from dvw_assets.store.trace_files import parse_trace_file, write_trace_file
 from dvw_assets.study import Arm, Mode, Model, Partition
 from dvw_tests.lab import Lab
 from dvw_tests.scripted_engine import ScriptedEngine
-from dvw_tests.sync.clones import chain_rows
+from dvw_tests.sync.clones import chain_rows, git
 
 COMMIT, OTHER_COMMIT = "a1" * 20, "b2" * 20
 THINK = Arm("tiny", "think")
@@ -172,6 +172,15 @@ def test_only_rounding_may_differ_between_engines(lab, fill, engine_says, facts,
     assert lab.stored_count() == (2 if refusal else 4)
 
 
+@pytest.mark.parametrize("fingerprint", ["checksum", "file_checksum"])
+def test_a_server_with_other_weights_under_the_same_name_is_refused(lab, fill, engine_says, fingerprint):
+    engine_says(engine="server", **{fingerprint: "1"})
+    fill(lab.pipeline().study.partitions[:1])
+    engine_says(engine="server", **{fingerprint: "2"})
+    with pytest.raises(UserError, match="served_"):
+        fill()
+
+
 def test_a_later_run_loads_the_precision_that_the_chains_have(lab, fill, engine_says):
     from dvw_assets.pipeline.model_job import ModelJob
 
@@ -205,12 +214,16 @@ def test_chains_go_on_from_their_stored_prompt_on_any_day(lab, fill, model, monk
         assert all(chain["text"][: cut["characters"]].endswith(cut["excerpt"]) for cut in chain["cuts"])
 
 
-def test_format_1_resumes_as_on_its_own_day_and_shares_a_partition(lab, fill, model):
+@pytest.mark.parametrize("cloned", [False, True])
+def test_format_1_resumes_as_on_its_own_day_and_shares_a_partition(lab, fill, model, cloned):
     state_the_date(model)
     fill()
     noon = datetime.datetime(2026, 3, 9, 12).timestamp()
     for path in lab.trace_files():
-        os.utime(make_format_1(path), (noon, noon))
+        os.utime(make_format_1(path), None if cloned else (noon, noon))
+    if cloned:
+        for command in (["init"], ["add", "traces"], ["commit", "-m", "Store", f"--date=@{noon:.0f}"]):
+            git(lab.root, *command)
     before = chains(lab)
     assert before["prompt"].null_count() == before.height == 8
     lab.write_problems(6)

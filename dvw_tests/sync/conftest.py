@@ -19,11 +19,17 @@ def git_config(tmp_path, monkeypatch):
     return config
 
 
+def cut_short(paths):
+    return [path for path in paths if not path.read_bytes().endswith(b"PAR1")]
+
+
 @pytest.fixture(autouse=True)
-def no_reports(request, monkeypatch):
-    """They take seconds, and most of these tests are about what comes before."""
+def quick(request, monkeypatch):
+    """Reports take seconds, and so do the processes that try Parquet files. The slow tests have both."""
     if not request.node.get_closest_marker("slow"):
         monkeypatch.setattr("dvw_assets.cli.refresh.refresh_all", lambda *_: [])
+        for reader in ("ledger", "problems"):
+            monkeypatch.setattr(f"dvw_assets.store.{reader}.unreadable_parquet", cut_short)
 
 
 @pytest.fixture

@@ -220,6 +220,10 @@ def test_secrets_stay_at_home_while_edits_travel(pair, remote):
         "http://localhost:1",
     )
 
+    assert first.status == [line for line in first.status if "set_aside" in line]
+    first.git("commit", "--all", "--allow-empty", "-m", "By hand")
+    first.git("push")
+
     edit(second, "localhost", "elsewhere.invalid")
     second.sync()
     first.sync()
