@@ -3,9 +3,7 @@
 import os
 from pathlib import Path
 
-from dvw_assets.pipeline.pipeline import Pipeline
 from dvw_assets.store.atomic import write_atomically
-from dvw_assets.store.layout import digest
 
 INSTANCE_SETTINGS = """\
 concurrency: {pools: {granularity: run, default_limit: 1}}  # one run generates at a time
@@ -30,11 +28,7 @@ def recorded_mark(study: str, home: Path) -> Path:
     return home / "history" / "recorded" / study
 
 
-def state_of(pipeline: Pipeline) -> bytes:
-    return digest(pipeline.version("report"), bool(pipeline.receipt("report"))).encode()
-
-
-def is_recorded(pipeline: Pipeline, home: Path) -> bool:
-    """Spares a run with nothing to do from importing Dagster."""
-    mark = recorded_mark(pipeline.study.name, home)
-    return mark.exists() and mark.read_bytes() == state_of(pipeline)
+def recorded_state(study: str, home: Path) -> bytes | None:
+    """Spares a run with nothing to do from importing Dagster. None if the last run ended early."""
+    mark = recorded_mark(study, home)
+    return mark.read_bytes() if mark.exists() else None

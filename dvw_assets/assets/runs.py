@@ -9,12 +9,12 @@ import dagster as dg
 from filelock import FileLock, Timeout
 
 from dvw_assets.assets.event_log import EventLog, Events
-from dvw_assets.assets.instance import recorded_mark, state_of
+from dvw_assets.assets.instance import recorded_mark
 from dvw_assets.assets.internals import recording_instance
 from dvw_assets.errors import UserError
 from dvw_assets.pipeline.graph import STAGES
 from dvw_assets.pipeline.pipeline import Pipeline
-from dvw_assets.pipeline.standing import BUILDS_CHECK
+from dvw_assets.pipeline.standing import BUILDS_CHECK, UNBUILDABLE, state_of
 from dvw_assets.store.atomic import write_atomically
 from dvw_assets.store.receipts import CheckResult
 
@@ -67,10 +67,10 @@ def rebuild_and_tell(log: EventLog, opening: Callable[[], Pipeline]) -> Events:
         yield from log.update(pipeline, STAGES)
     result = CheckResult(passed=not failure, detail=str(failure or "Its files agree."))
     yield log.check(_FIRST, BUILDS_CHECK, result, next(iter(log.latest(_FIRST)), None))
+    state = state_of(pipeline) if pipeline and not failure else UNBUILDABLE
+    write_atomically(recorded_mark(log.study, log.home), state)
     if failure:
         raise failure
-    assert pipeline
-    write_atomically(recorded_mark(log.study, log.home), state_of(pipeline))
 
 
 @dg.op(out={}, config_schema={"study": str}, required_resource_keys={"studies"})

@@ -10,7 +10,7 @@ from pathlib import Path
 import dagster as dg
 
 from dvw_assets.assets.event_log import EventLog, Events
-from dvw_assets.assets.instance import is_recorded, recorded_mark
+from dvw_assets.assets.instance import recorded_state
 from dvw_assets.assets.runs import fail_dead_runs, rebuild_and_tell, refresh, refresh_config, working_on
 from dvw_assets.assets.specs import asset_key, identifier, partition_key, partitions_def, stage_specs
 from dvw_assets.errors import UserError
@@ -41,13 +41,12 @@ class Studies(dg.ConfigurableResource):  # type: ignore[type-arg]
 def follow_files(context: dg.SensorEvaluationContext, studies: Studies) -> dg.SensorResult:
     """Refreshes a study once its files have changed and then rested. It never generates."""
     data, home = Path(studies.data), Path(context.instance.root_directory)
-    before, now, requests = json.loads(context.cursor or "{}").get("watches", {}), {}, []
+    watches, requests = json.loads(context.cursor or "{}").get("watches", {}), []
     for name in sorted(set(study_names(data)) - fail_dead_runs(context.instance)):
-        watch, failed = Watch(*before.get(name, ())), not recorded_mark(name, home).exists()
-        now[name], due = glance(watch, name, data, partial(is_recorded, home=home), failed=failed)
+        watches[name], due = glance(Watch(*watches.get(name, ())), name, data, recorded_state(name, home))
         if due:
             requests.append(dg.RunRequest(run_config=refresh_config(name), tags={"study": name}))
-    return dg.SensorResult(requests, cursor=json.dumps({"watches": now}))
+    return dg.SensorResult(requests, cursor=json.dumps({"watches": watches}))
 
 
 def build_defs(data: Path, engine: str = "auto") -> dg.Definitions:

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from dvw_assets.assets.instance import instance_home, is_recorded
+from dvw_assets.assets.instance import instance_home, recorded_state
 from dvw_assets.errors import UserError
 from dvw_assets.pipeline.catalog import open_project, study_names
 from dvw_assets.pipeline.pipeline import Pipeline
+from dvw_assets.pipeline.standing import state_of
 from dvw_assets.store.layout import StudyFolder
 
 
@@ -42,7 +43,8 @@ def refresh_all(data: Path, say: Callable[[str], None]) -> list[Path]:
 
 
 def _record(pipeline: Pipeline) -> None:
-    if not is_recorded(pipeline, home := instance_home(pipeline.project.folder.root.parent)):
+    home = instance_home(pipeline.project.folder.root.parent)
+    if recorded_state(pipeline.study.name, home) != state_of(pipeline):
         from dvw_assets.assets.runs import record
 
         record(pipeline, home)

@@ -3,14 +3,15 @@
 from typing import NamedTuple
 
 from dvw_assets.errors import UserError
-from dvw_assets.pipeline.checks import SCHEMA_CHECK, schema_checks
 from dvw_assets.pipeline.graph import STAGES
 from dvw_assets.pipeline.pipeline import Pipeline, Target
 from dvw_assets.pipeline.stage import Stage
+from dvw_assets.store.layout import digest
 from dvw_assets.store.receipts import CheckResult, Receipt
 
 WHOLE_STUDY_CHECK = "rests on every problem"
 BUILDS_CHECK = "the study can be built"
+UNBUILDABLE = b"unbuildable"
 
 
 class Standing(NamedTuple):
@@ -25,12 +26,19 @@ class Standing(NamedTuple):
         return " ".join(check.detail for check in self.checks.values() if not check.passed)
 
 
+def state_of(pipeline: Pipeline) -> bytes:
+    """Changes with any standing, since the report depends on every other stage."""
+    return digest(pipeline.version("report"), bool(pipeline.receipt("report"))).encode()
+
+
 def _sums_up(stage: Stage) -> bool:
     return bool(stage.reads) and not stage.partitioned
 
 
 def checks_of(stage: Stage) -> dict[str, str]:
     """Each check that a standing of the stage has, with its description."""
+    from dvw_assets.pipeline.checks import SCHEMA_CHECK, schema_checks  # pandera is slow to import
+
     names = [*schema_checks(stage), *stage.warnings, *[WHOLE_STUDY_CHECK] * _sums_up(stage)]
     words = {SCHEMA_CHECK: "columns, types, ranges and keys fit the pandera schema"}
     return {name: f"{words.get(name, name).capitalize()}." for name in names}

@@ -1,7 +1,6 @@
 """Noticing that a study's files have changed, cheaply enough to ask every few seconds."""
 
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +9,7 @@ from dvw_assets.errors import UserError
 from dvw_assets.pipeline.catalog import open_project, problems_at_hand, read_project
 from dvw_assets.pipeline.graph import STAGES
 from dvw_assets.pipeline.pipeline import Pipeline
+from dvw_assets.pipeline.standing import UNBUILDABLE, state_of
 from dvw_assets.sources import local_source
 from dvw_assets.store.layout import StudyFolder, digest
 
@@ -24,18 +24,16 @@ class Watch(NamedTuple):
     looked_at: float = 0
 
 
-def glance(
-    watch: Watch, name: str, data: Path, is_shown: Callable[[Pipeline], bool], *, failed: bool
-) -> tuple[Watch, bool]:
-    """Also says whether the study needs refreshing: its files have rested, and are not what is shown."""
+def glance(watch: Watch, name: str, data: Path, shown: bytes | None) -> tuple[Watch, bool]:
+    """Also says whether the study needs refreshing: its files have rested, and their state is not `shown`."""
     stamp = _stamp(name, data)
     # Some changes, such as a file that rots, show only on a full look. A failure waits for an edit.
-    overdue = not failed and time.time() > watch.looked_at + _SECONDS_BETWEEN_FULL_LOOKS
+    overdue = shown != UNBUILDABLE and time.time() > watch.looked_at + _SECONDS_BETWEEN_FULL_LOOKS
     if watch.seen not in ("", stamp) or (stamp == watch.handled and not overdue):
         return watch._replace(seen=stamp), False
     try:
         project = open_project(name, data, download=False)
-        due = problems_at_hand(project) and not is_shown(Pipeline(project, read_only=True))
+        due = problems_at_hand(project) and shown != state_of(Pipeline(project, read_only=True))
     except UserError:
         due = True  # the refresh will fail with the message, where the user can see it
     return Watch(stamp, stamp, time.time()), due
