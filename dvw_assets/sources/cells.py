@@ -15,8 +15,8 @@ from dvw_assets.sources.json_rows import dig
 MISSING_MARK = re.compile(r"NaN|nan|<NA>|[Nn]/[Aa]|NULL|null|#N/A|#[A-Z/0]+[!?]")
 # JSON reads the start of \frac as a form feed, of \times as a tab, and so on.
 SWALLOWED_BACKSLASH = re.compile(
-    r"[\x08\f][a-z]{2}|\t(?:imes|ext[a-z]*\{|heta|riangle|frac|(?:an|au|o)(?![a-zA-Z]).*\$)"
-    r"|\r(?:ight|angle|floor|ceil|ho\b)|\n(?:eq|abla|otin)\b"
+    r"[\x08\f][a-z]{2}|\t(?:imes|ext[a-z]*\{|heta|riangle|frac|(?:an|au|o)(?![a-zA-Z])(?=.{0,200}\$))"
+    r"|\r(?:ight|angle|floor|ceil|ho\b)|\n(?:eq|abla|otin)\b|\A\t(?:an|au)\b"
 )
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _QUOTED_LIST = re.compile(rf"\[(?:\s*+(?:{_QUOTED})\s*+,?)++\s*\]", re.DOTALL)
@@ -48,6 +48,10 @@ def cell_text(value: Any) -> str | None:
         if " " not in value:  # a web page or a spreadsheet has made every space a no-break one
             value = re.sub("[\xa0\u202f]", " ", value)
     return str(value.strip("\0").strip()) or None
+
+
+def with_backslashes(text: str) -> str:
+    return SWALLOWED_BACKSLASH.sub(lambda found: json.dumps(found[0][0])[1:-1] + found[0][1:], text)
 
 
 def well_formed(text: str) -> str:

@@ -49,7 +49,17 @@ def find_choices(roles: Roles, gold: Column | None) -> Callable[[Cells], Any] | 
                 return lambda row: {
                     label: text for label, own in spread.items() if (text := own.text_in(row))
                 }
-    return None
+    listing = roles.give("choices", [own for own in free.values() if gold and _lists_choices(own)][:1])
+    return (lambda row: row.get(listing.key)) if listing else None
+
+
+def _lists_choices(column: Column) -> bool:
+    """Under an unusual name: texts such as `A) 3 B) 7`, or lists in a column that is named after choices."""
+    named = re.search("option|choice|candidate", column.key)
+    return all(
+        read_choices(value) and (named if isinstance(value, list) else re.match(_label("A"), str(value)))
+        for value in column.values
+    )
 
 
 def _shuffled(texts: list[str]) -> list[str]:
@@ -63,6 +73,7 @@ def read_choices(value: Any) -> Choices | None:
     value = unpacked(value)
     labels: Any = list(ascii_uppercase)
     if isinstance(value, str):
+        labels = [*range(1, 27)] if re.match(r"\s*1[.)] ", value) else labels
         value = _split(value.strip())
     elif isinstance(value, dict) and "text" in value:
         labels, value = value.get("label", labels), value["text"]

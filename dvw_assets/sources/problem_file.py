@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from dvw_assets.errors import UserError
-from dvw_assets.sources.cells import SWALLOWED_BACKSLASH, is_blank
+from dvw_assets.sources.cells import SWALLOWED_BACKSLASH, is_blank, with_backslashes
 from dvw_assets.sources.choices import SEVERAL_LETTERS
 from dvw_assets.sources.columns import Roles, cells_of, keys_of
 from dvw_assets.sources.notes import Notes
@@ -67,25 +67,28 @@ def read_problem_file(
                     f"levels with {option('level', '')}"
                 )
         problems[problem_id] = PlacedProblem(record.place, cells)
-    _check_backslashes(list(problems.values()), notes)
+    _mend_backslashes(problems, notes)
     _check_choices(problems, notes, option)
     return ProblemFile(problems, ids is not None)
 
 
-def _check_backslashes(problems: list[PlacedProblem], notes: Notes) -> None:
+def _mend_backslashes(problems: dict[str, PlacedProblem], notes: Notes) -> None:
     """Large public sets have a damaged row or two. Where most formulas are, the file was written wrongly."""
     texts = {
-        place: "\0".join([cells.question or "", *(cells.choices.texts if cells.choices else [])])
-        for place, cells in problems
+        id_: [cells.question or "", *(cells.choices.texts if cells.choices else [])]
+        for id_, (_, cells) in problems.items()
     }
-    damaged = [place for place, text in texts.items() if SWALLOWED_BACKSLASH.search(text)]
-    if 20 * len(damaged) > sum("\\" in text for text in texts.values()):
+    damaged = [id_ for id_, own in texts.items() if any(map(SWALLOWED_BACKSLASH.search, own))]
+    if 20 * len(damaged) > sum("\\" in "".join(own) for own in texts.values()):
         raise UserError(
-            f"{damaged[0]}: a backslash in the question was read as a control character. In JSON, "
-            "write each backslash twice, as in \\\\frac."
+            f"{problems[damaged[0]].place}: a backslash in the question was read as a control character. "
+            "In JSON, write each backslash twice, as in \\\\frac."
         )
-    for place in damaged:
-        notes.count("Questions with a control character where a backslash was meant", place, serious=True)
+    for problem_id in damaged:
+        (place, cells), (question, *options) = problems[problem_id], map(with_backslashes, texts[problem_id])
+        choices = cells.choices and cells.choices._replace(texts=options)
+        problems[problem_id] = PlacedProblem(place, cells._replace(question=question, choices=choices))
+        notes.count("Questions whose backslashes had become control characters, mended", place)
 
 
 def _check_choices(

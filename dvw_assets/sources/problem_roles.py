@@ -5,6 +5,7 @@ from collections import defaultdict
 
 from dvw_assets.sources import problem_columns as usual
 from dvw_assets.sources.cells import is_prose
+from dvw_assets.sources.choices import CHOICES_NAMES
 from dvw_assets.sources.columns import Column, Roles, alike, keys_of
 from dvw_assets.sources.notes import Notes, quoted
 from dvw_assets.sources.problem_columns import ProblemColumns, asked_text, could_ask, first_gold
@@ -36,20 +37,19 @@ def find_problem_columns(
     """The column of ids, and the reader of the rest."""
     ids = roles.guess("id", usual.ID_NAMES, lambda column: column.texts)
     question = None if usual.is_template(roles) else _find_question(roles)
-    candidates = roles.candidates("answer", _ANSWER_NAMES)
+    candidates = roles.candidates("answer", _ANSWER_NAMES, lambda column: any(map(first_gold, column.values)))
     golds = usual.agreeing_golds(roles, "answer", candidates, keys_of(_WEAK_ANSWER_NAMES))
+    unmarked = golds and "answer" not in roles.named and usual.is_worked_solution(golds[0])
+    if unmarked and not needs_gold and not roles.candidates("choices", CHOICES_NAMES):
+        golds, unmarked = [], False
     if not roles.give("answer", golds) and needs_gold:
         raise roles.missing("the answer", "answer")
     columns = ProblemColumns(roles, question, golds, notes)
-    if golds and "choices" not in roles.chosen and usual.is_worked_solution(golds[0]):
-        if golds[0].key == "solution" and "answer" not in roles.named:
-            raise roles.fault(
-                f"has worked solutions in {quoted([golds[0].name])}, with no final answer in \\boxed{{}} "
-                "or after ####. Add a column `answer`, or take them whole with "
-                f"{roles.option('answer', golds[0].name)}"
-            )
-        notes.warn(
-            f"The answers in {quoted([golds[0].name])} are whole sentences, which few replies will match."
+    if unmarked and "choices" not in roles.chosen:
+        raise roles.fault(
+            f"has whole sentences in {quoted([golds[0].name])}, with no final answer in \\boxed{{}} or after "
+            f"####. Give the final answers a column, or take these whole with "
+            f"{roles.option('answer', golds[0].name)}"
         )
     if question and "context" not in roles.named:
         _check_nothing_is_left_out(roles, columns, golds, notes)
@@ -88,7 +88,7 @@ def _check_nothing_is_left_out(
     open_ended = 20 * sum(len(own) > 1 for own in answers.values()) > len(answers)
     numberless = 2 * sum(not re.search(r"\d", question) for question in questions) > len(questions)
     order = list(roles.columns.values())
-    for column in roles.free:
+    for column in (own for own in roles.free if "." not in own.name or _is_whole(own, roles)):
         texts = [asked_text(row.get(column.key)) or "" for row in roles.rows]
         repeated = 2 * sum(a in b or b in a for a, b in zip(texts, questions, strict=True) if a) > len(
             column.values
@@ -105,8 +105,18 @@ def _check_nothing_is_left_out(
                 f"question with {ask}, or leave it out with {leave}"
             )
         notes.warn(f"The model is not shown the text in {quoted([column.name])}. If it should be, set {ask}.")
+    if open_ended and (varying := [own.name for own in roles.free if len(set(own.texts)) > 1]):
+        raise roles.fault(
+            f"asks the same questions with different answers, which may depend on {quoted(varying)}. Ask "
+            f"with a template over the columns, or as they are with {roles.option('context', '')}"
+        )
     if open_ended:
         notes.warn("Some questions are asked more than once, with different gold answers.")
+
+
+def _is_whole(member: Column, roles: Roles) -> bool:
+    """Whether each row's object has this member, as one text. Others are data, such as a table's cells."""
+    return len(member.texts) == len(roles.rows)
 
 
 def _is_mostly_prose(column: Column) -> bool:

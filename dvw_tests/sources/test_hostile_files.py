@@ -65,6 +65,7 @@ def damaged_lines(row, rng):
     return "".join(json.dumps(row) + "\n" for row in rows)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ROWS)
 def test_damaged_chains(tmp_path, imported, name):
     rng, path, accepted = random.Random(name), tmp_path / name, 0

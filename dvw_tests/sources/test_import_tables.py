@@ -184,6 +184,7 @@ def test_several_tables_are_pooled_only_when_told(tmp_path, imported):
         ("id,gold,answer,tokens\na,4,4,many\n", "line 2: tokens"),
         ("id,gold,answer,temp\na,4,4,hot\n", "line 2: the temperature 'hot' is not a number"),
         ("id,response,answer\na,So 4.\\boxed{4},4\n", "no gold answers, or else they are in `answer`"),
+        ("id,response,answer,correct\na,I think five,5,no\n", "may be the gold or the model's"),
         ("id,gold,output,response\na,4,It is 4,It is 5\n", "each could be the text"),
         ("id,gold,answer,shots\na,4,4,0\na,4,5,5\nb,1,1,0\nb,1,1,5\n", "pass --column mode=shots"),
         ("id,gold,answer,style\na,4,4,cot\na,4,5,terse\nb,1,1,cot\nb,1,1,terse\n", "--column mode=style"),

@@ -134,14 +134,36 @@ def test_the_values_decide_what_is_asked(load, content, fields, question):
         {"options": "(A) red (B) green (C) blue", "answer": "(B)"},
         {"options": ["A. red", "B. green", "C. blue"], "label": ["B"], "answer": None},
         {"Choice 1": "red", "Choice 2": "green", "Choice 3": "blue", "answer": "green"},
+        {"possible answers": "A) red B) green C) blue", "answer": "B"},
+        {"options": "1) red 2) green 3) blue", "answer": 2},
+        {"candidates": ["red", "green", "blue"], "answer": "green"},
         {"1": "red", "2": "green", "3": "blue", "answer": 2},
     ],
-    ids=range(5),
+    ids=range(8),
 )
 def test_options_are_lettered_once_however_they_are_kept(load, row):
     ((_, _, question, gold),) = load(json.dumps({"question": "Which?", **row}), "set.jsonl").rows()
     assert question.startswith("Which?\n\nA. red\nB. green\nC. blue\n\n")
     assert gold == "B"
+
+
+def test_objects_hold_golds_and_data_that_is_not_asked(problem_set):
+    row = {
+        "table": "Al | 3",
+        "cells": {"Name": ["Al Bo", "Cy Di"]},
+        "question": "Who?",
+        "answers": {"text": ["Al", "Al Bo"]},
+    }
+    table, account = problem_set(json.dumps(row), "set.jsonl")
+    assert table.select("question", "gold", "aliases").rows() == [("Al | 3\n\nWho?", "Al", ["Al Bo"])]
+    assert "Warning" not in account
+
+
+def test_one_question_with_single_backslashes_among_many_is_mended(load):
+    questions = [rf"Find $\frac{{{number}}}{{2}} \times 2$." for number in range(30)]
+    lines = [json.dumps({"question": question, "answer": 1}) for question in questions]
+    lines[3] = lines[3].replace("\\\\", "\\")
+    assert load("\n".join(lines), "set.jsonl")["question"].to_list() == questions
 
 
 def test_json_numbers_keep_their_spelling(load):
@@ -195,6 +217,8 @@ def test_a_right_answer_among_wrong_ones_takes_any_place(load):
             {},
             'context_column = "notice"',
         ),
+        ("question,x,answer\nDouble x.,1,2\nDouble x.,2,4\n", {}, "may depend on `x`"),
+        ("question,answer\nWhy?,It is so because the sky is blue by day\n", {}, "has whole sentences"),
         ("question,answer\nWhat is 3/4?,4-Mar\n", {}, "what a spreadsheet makes of a fraction"),
         ("question;answer\nWhat is 120 * 100?;12.000\n", {}, "point between thousands"),
         (workbook(S=[["question", "answer"], ["9/8?", "1,125"]]), {"name": "s.xlsx"}, "may be a decimal one"),
@@ -207,7 +231,7 @@ def test_a_right_answer_among_wrong_ones_takes_any_place(load):
         (CSV, {"name": "set.parquet"}, "is not Parquet"),
         (gzip.compress(CSV.encode())[:-12], {"name": "set.csv.gz"}, "cannot be read"),
     ],
-    ids=range(25),
+    ids=range(27),
 )
 def test_a_mistake_names_its_place(load, content, fields, message):
     with pytest.raises(UserError, match=message):

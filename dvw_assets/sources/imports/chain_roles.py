@@ -43,6 +43,8 @@ def find_chain_columns(roles: Roles, notes: Notes, *, golds_elsewhere: bool) -> 
         if usual.is_template(roles)
         else roles.candidates("question", usual.QUESTION_NAMES, usual.could_ask)
     )
+    if [own.key for own in asked[:2]] == ["problem", "question"] and not alike(asked[0], asked[1]):
+        roles.named = {"context": asked.pop(0).name, **roles.named}
     question = asked[0] if asked else None
     last_resort = () if question else ("problem", "question", "custom_id", "sample_id")
     ids = roles.guess("id", (*usual.ID_NAMES, *last_resort), lambda column: column.texts)
@@ -161,6 +163,12 @@ def _is_the_models(
     if gold:
         differs = any(spelt(row, column) != spelt(row, gold) for row in roles.rows)
         return differs and (not read or survey.varies(column))
+    untold = verdicts and not ((read and all(map(read_verdict, verdicts.values))) or survey.varies(verdicts))
+    if untold and not (elsewhere or survey.varies(column)):
+        raise roles.fault(
+            f"has answers in {quoted([column.name])} that may be the gold or the model's. Choose with "
+            f"{roles.option('gold', column.name)} or {roles.option('answer', column.name)}"
+        )
     agreement = sum(said == spelt(row, column) for row, said in read) / max(len(read), 1)
     in_doubt = agreement == 1 or (agreement > 0.97 and not survey.repeats)
     if in_doubt and not (verdicts or elsewhere or survey.varies(column)):

@@ -59,7 +59,7 @@ class ChainSurvey:
             for column in self.roles.free
             for outer, _, inner in [column.name.rpartition(".")]
             if (outer and column_key(inner) in keys_of(names) and column_key(outer) not in _PROBLEMS_OWN)
-            or (role == "temperature" and column.key.endswith(role))
+            or (role in ("temperature", "correct") and column.key.endswith(role))
         ]
         must_list = self.lists and role in PER_CHAIN_NAMES
         return self.roles.candidates(

@@ -17,6 +17,7 @@ from dvw_assets.sources.cells import (
     read_verdict,
     spoken_text,
     unpacked,
+    with_backslashes,
 )
 from dvw_assets.sources.columns import Cells, Roles, cells_of, column_option, keys_of
 from dvw_assets.sources.golds import MANGLED_BY_SPREADSHEET
@@ -177,11 +178,8 @@ def _chain(problem: ImportedChain, cells: dict[str, Any], record: Record, source
             "Import the file as it was before a spreadsheet saved it"
         )
     if text and "\x08oxed" in text:
-        source.notes.count(
-            "Chains with a control character in place of the backslash of \\boxed",
-            problem.place,
-            serious=True,
-        )
+        text = with_backslashes(text)
+        source.notes.count("Chains whose backslashes had become control characters, mended", problem.place)
     verdict, score = read_verdict(cells.get("correct")), last_number(cells.get("score"))
     for role, read in (("correct", verdict), ("score", score)):
         if read is None and not _is_missing(cells.get(role)):
