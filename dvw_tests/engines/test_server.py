@@ -90,6 +90,20 @@ def test_a_server_back_from_an_outage_with_another_model_is_refused(server, chan
     assert len(server.calls) == 1
 
 
+def test_a_server_back_with_weights_retrained_in_place_is_refused(server, tmp_path):
+    (weights := tmp_path / "model.safetensors").write_bytes(b"before")
+    server.models[0]["root"] = str(tmp_path)
+    with connect(server.url) as engine:
+        server.faults = ["hang up"]
+        decode(engine, [CHAIN])
+        weights.write_bytes(b"after!")
+        server.faults = ["hang up"]
+        with pytest.raises(UserError, match="now serves another model"):
+            decode(engine, [CHAIN])
+        with connect(server.url) as later:
+            assert later.provenance["file_checksum"] != engine.provenance["file_checksum"]
+
+
 def test_a_server_that_keeps_failing_is_given_up_on(server, monkeypatch):
     monkeypatch.setenv("DVW_RETRY_SECONDS", "0.2")
     with connect(server.url) as engine:

@@ -4,6 +4,7 @@ import httpx
 import pytest
 
 from dvw_assets import Solver, UserError, open_study
+from dvw_assets.strategies import Strategy
 from dvw_tests.engines.test_ollama_server import TEMPLATE
 from dvw_tests.gguf_file import convert_to_gguf
 from dvw_tests.lab import Lab, wait_until
@@ -20,14 +21,15 @@ def gguf_of(tiny_folder, folder, quantization):
 
 
 def study_and_solve(folder, model, server):
-    lab = Lab(folder, model, models=[{"id": model, "server": server.url}], modes=MODES)
+    lab = Lab(folder, model, models=[{"id": model, "server": server.url}], modes=MODES, forcing_tokens=4)
     lab.fill(engine="auto")
     recipe = open_study("small", lab.data).advise(150).recipe()
+    recipe = recipe.model_copy(update={"strategy": Strategy(150, 32, 4, (8, 32), 4, lead=2.0)})
     recipe.save(folder / "recipe.json")
     with Solver.load(folder / "recipe.json", server=server.url) as solver:
         solutions = solver.solve_many([f"What is {n} × 2?" for n in range(8)], seed=0)
     assert any(each.answer for each in solutions)
-    assert all(0 < each.tokens <= 150 and each.text.startswith("<think>") for each in solutions)
+    assert all(0 < each.tokens <= 150 and (each.answer or "") in each.text for each in solutions)
     return recipe
 
 

@@ -20,6 +20,7 @@ class Dialect(Protocol):
     fails_when_full: bool  # rather than making some sequences wait
     context_tokens: int | None
     facts: dict[str, str]  # for the provenance: `server`, and what is known of the weights
+    path: str  # of the weights, on the server's machine; empty if it does not say
 
     def call_tokens(self, request: Request, generated: int) -> int:
         """How many of the tokens still wanted to ask for in one call."""

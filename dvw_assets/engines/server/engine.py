@@ -15,7 +15,7 @@ from dvw_assets.engines.server.dialect import Dialect, Piece, changed_model
 from dvw_assets.engines.server.llama import LlamaDialect
 from dvw_assets.engines.server.ollama import OllamaDialect
 from dvw_assets.engines.server.openai import OpenAiDialect
-from dvw_assets.engines.server.served import find_model, last_part, list_models
+from dvw_assets.engines.server.served import file_checksum, find_model, last_part, list_models
 from dvw_assets.errors import UserError
 
 _STEP_SECONDS = 0.02
@@ -41,6 +41,8 @@ class ServerEngine:
         self._check_server(spec)
         self.capacity, self.context_tokens = self._dialect.capacity, self._dialect.context_tokens
         self.provenance = {"engine": "server", "weights": last_part(self._served.id), **self._dialect.facts}
+        if checksum := file_checksum(self._dialect.path):
+            self.provenance["file_checksum"] = checksum
         self._jobs: dict[int, _Job] = {}
         self._calling: dict[_Job, int] = {}  # the cache tokens that each open call may fill
         # A call posts its pieces, then None or what stopped it.
@@ -103,7 +105,8 @@ class ServerEngine:
 
     def _check_weights(self) -> None:
         if time.monotonic() - self._checked_at > _RECHECK_SECONDS:
-            if self._served not in list_models(self._connection):
+            same_file = file_checksum(self._dialect.path) in (self.provenance.get("file_checksum"), None)
+            if self._served not in list_models(self._connection) or not same_file:
                 raise changed_model(self._connection)
             self._checked_at = time.monotonic()
 

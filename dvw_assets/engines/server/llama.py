@@ -31,7 +31,8 @@ class LlamaDialect:
         # It stops a chain one token before its context is full.
         self.context_tokens: int | None = context - 1
         self.facts = {"server": f"llama.cpp {properties['build_info']}", "checksum": served.fingerprint}
-        if precision := precision_in(last_part(properties.get("model_path", ""))):
+        self.path: str = properties.get("model_path", "")
+        if precision := precision_in(last_part(self.path)):
             self.facts["precision"] = precision
         self.capacity = Capacity(slots, slots * context)
 

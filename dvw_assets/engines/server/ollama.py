@@ -34,6 +34,7 @@ _NO_PENALTIES = {
 
 class OllamaDialect:
     fails_when_full = False
+    path = ""  # its digest covers the weights
 
     def __init__(self, connection: Connection, served: Served, spec: EngineSpec) -> None:
         self._connection, self._model = connection, served.id

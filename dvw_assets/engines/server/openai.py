@@ -19,7 +19,7 @@ class OpenAiDialect:
 
     def __init__(self, connection: Connection, served: Served) -> None:
         self._connection, self._model = connection, served.id
-        self.context_tokens = served.context_tokens
+        self.context_tokens, self.path = served.context_tokens, served.origin
         version = re.search(r'"version":\s*"([^"]+)"', connection.get_if_offered("/version"))
         self.facts = {"server": f"{served.program} {version[1] if version else ''}".strip()}
         cache = re.search(r'kv_cache_size_tokens="(\d+)"', connection.get_if_offered("/metrics"))

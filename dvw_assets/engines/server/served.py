@@ -1,8 +1,10 @@
 """Which of a server's models is the study's."""
 
+import os
 import re
 from dataclasses import dataclass, field
-from pathlib import PureWindowsPath
+from hashlib import sha256
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from dvw_assets.engines.server.connection import Connection
@@ -14,6 +16,7 @@ _PACKING = r"fp(4|8|16|32)|(mx|nv)fp4|int\d|\d.?bits?|w\da\d+|\d+.of.\d+|gguf|gg
 _PACKAGING = re.compile(rf"(?<![a-z0-9])({_PRECISION}|{_PACKING}|quantized|dynamic|latest)(?![a-z0-9])")
 # Ollama's plain names, such as smollm2:360m, are those of the chat variants.
 _CHAT_VARIANT = re.compile(r"(?<![a-z0-9])(instruct|chat|it)(?![a-z0-9])")
+_SAMPLES, _SAMPLE_BYTES = 512, 4096
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,20 @@ def list_models(connection: Connection) -> list[Served]:
         models = connection.get("/api/tags")["models"]
         return [Served("ollama", each["name"], fingerprint=each["digest"]) for each in models]
     return [_read_card(card) for card in cards]
+
+
+def file_checksum(place: str) -> str | None:
+    """Of samples of the weights that a server says it loaded, if they are on this machine."""
+    files = [place, *sorted(Path(place).glob("*.safetensors"))] if place else []
+    if not (files := [each for each in files if os.access(each, os.R_OK) and Path(each).is_file()]):
+        return None
+    digest = sha256()
+    for path in map(Path, files):
+        with path.open("rb") as file:
+            for sample in range(_SAMPLES):
+                file.seek(path.stat().st_size * sample // _SAMPLES)
+                digest.update(file.read(_SAMPLE_BYTES))
+    return digest.hexdigest()[:16]
 
 
 def last_part(model: str) -> str:

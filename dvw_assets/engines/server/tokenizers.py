@@ -38,13 +38,13 @@ class LlamaTokenizer:
     ) -> str:
         from transformers.utils.chat_template_utils import render_jinja_template
 
-        rendered, _ = render_jinja_template(
+        rendered = render_jinja_template(
             [[dict(message) for message in messages]],
             chat_template=fix_date(self.template, today),
             add_generation_prompt=reply,
             **{**self._special, **arguments},
         )
-        return str(rendered[0])
+        return str(rendered[0][0])
 
     def _ask(self, path: str, **body: Any) -> Any:
         return self._connection.insist(lambda: self._connection.post(path, {"model": self._model, **body}))
