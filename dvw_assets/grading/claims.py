@@ -53,6 +53,7 @@ _ASIDE = re.compile(
     r",? (?:because|although|though|while|whereas|but|rather than|instead of|(?<!more )(?<!less )than"
     r"|followed by)\b"
     r"|, (?:which|who|whose|where|when|not|as|since|with|also|often|located|known|one of|due to|thanks to"
+    r"|specifically"
     r"|and (?:it|is|was|has)|[a-z]+ing\b|[a-z]+ed (?:in|on|by|at)"
     r"|(?:an?|the|its)(?= [^,]+ [^,]+(?:,? (?:is|was) .*)?$))\b|; (?=\w+ \w+ \w)| [-–—] (?!\d)|—"
 )
@@ -100,7 +101,7 @@ def asked_in(question: str) -> Asked:
 def main_clause(answer: str) -> str:
     """A sentence without what it says on the side, unless that offers another candidate."""
     clause = _OPENING_ASIDE.sub("", answer) or answer
-    clause = re.sub(r", (?:which|who) [^,]+,(?= (?:is|was|[a-z]+ed) )", "", clause)
+    clause = re.sub(r", (?:which|who|the|an?) [^,]+,(?= (?:is|[a-z]+s|[a-z]+ed) )", "", clause)
     aside = _ASIDE.search(clause)
     return clause[: aside.start()] if aside and not _HEDGE.search(clause, aside.start()) else clause
 
@@ -203,7 +204,7 @@ def _starts_phrase(first: Word, before: list[Word], asked: Asked, is_address: bo
     if near.text in _JOINTS:
         return (near.text == PAUSE and is_address) or _adds_nothing(far, asked)
     if near.text == "of" or (near.text == "to" and far.text[-1].isdigit()):
-        return _adds_nothing(far, asked)
+        return _adds_nothing(far, asked) or far.text == "city"
     if re.fullmatch(r"\d{4}", first.text) and {near.text, far.text} & _set(MONTHS):
         return True
     is_described = (first.is_capital or first.after_article) and not near.is_capital and near.text.isalpha()
@@ -246,7 +247,7 @@ def _has_rival(before: list[Word], asked: Asked, known: set[str]) -> bool:
     new = [
         (word, following)
         for word, following in pairwise(before)
-        if stem(word.text) not in known and not _adds_nothing(word, asked) and word.text != "i"
+        if stem(word.text) not in known and not _adds_nothing(word, asked) and word.text not in ("i", "city")
     ]
     return any(
         (word.is_capital and (following.text in _GRAMMAR or following.text.endswith("ed")))

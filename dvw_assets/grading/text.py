@@ -9,6 +9,7 @@ from dvw_assets.grading.kind import UNKNOWN_QUESTION, Question
 from dvw_assets.grading.statements import LONGEST_STATEMENT, PLEASANTRY, StatingKind, sentences
 from dvw_assets.grading.words import Word, spelling_of, words_of
 
+_FULL_STOP = r"(?<!\.\w)\.$"
 _NAME = re.compile(r"[A-Z]\S+(?: \S+){0,3}(?<!\.)")
 _SENTENCE = re.compile(r" (?:is|are|was|were|has|have|by|wrote|[a-z]+ed) ")
 _BARE_LINES = re.compile(r"(?:(?:- )?[A-Z]\w*(?: [A-Z]\w*){0,2}\n)+(?:- )?[A-Z]\w*(?: [A-Z]\w*){0,2}")
@@ -63,7 +64,8 @@ class TextKind(StatingKind):
     ) -> str | None:
         """A first sentence is whole even if the next was cut off."""
         said = sentences(forced_part(continuation, phrase, stopped=stopped) or "")
-        return next(iter(said or sentences(continuation)[:-1]), None)
+        first = next(iter(said or sentences(continuation)[:-1]), "")
+        return re.sub(_FULL_STOP, "", first) or None
 
     def key(self, answer: str, question: Question) -> Hashable:
         asked = asked_in(question.text)
@@ -124,7 +126,7 @@ def _opening(said: list[str]) -> str | None:
         if not _SECOND_THOUGHT.match(sentence):
             break
         kept.append(sentence)
-    return re.sub(r"\*\*|`|(?<!\.\w)\.$", "", ", or ".join(kept)).strip() or None
+    return re.sub(rf"\*\*|`|{_FULL_STOP}", "", ", or ".join(kept)).strip() or None
 
 
 def _other_number(gold: list[Word]) -> list[list[Word]]:
