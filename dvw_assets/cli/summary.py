@@ -19,6 +19,7 @@ def print_summary(pipeline: Pipeline) -> None:
         console.print()
     for alert in brief["alerts"]:
         _say(alert, "yellow")
+        console.print()
     statement, *promise = brief["statement"]
     _say(statement, "bold")
     _say(" ".join(promise))

@@ -19,12 +19,11 @@ from dvw_assets.report.words import (
     percent,
     span,
     split_name,
-    tested,
 )
 from dvw_assets.study import Study
 
-# With fewer problems the range is so wide that its middle would mislead.
-_FEWEST_FOR_A_PROMISE = 20
+# With fewer problems the range is so wide that its middle would mislead. The advice draws the same line.
+_FEWEST_FOR_A_PROMISE = 10
 _IMPORTED = "These chains were imported, so the command must be given the model and prompt that made them."
 _KINDS = {"math": "mathematics", "choice": "multiple choice", "text": "short text"}
 _LIMITS = {"hard": ("With at most", "--budget"), "average": ("With an average of", "--average")}
@@ -118,16 +117,16 @@ def advised(study: Study, rung: pl.DataFrame) -> Statement:
     best, *others = rung.sort("rank", nulls_last=True).to_dicts()
     opening, option = _LIMITS[best["limit"]]
     comparisons = []
-    if others and not best["clear"]:
-        comparisons.append(
-            f"It is not clearly ahead of the others: {arm_name(others[0])} gets "
-            f"{percent(others[0]['accuracy'])} for {others[0]['tokens']:,.0f} tokens."
-        )
     if not _FIXED.fullmatch(best["strategy"]):
         comparisons.append(
-            f"This adapts to each problem. The best fixed number of chains gets "
-            f"{percent(best['baseline_accuracy'])} for {best['baseline_tokens']:,.0f} tokens, a difference "
-            f"of {difference(best, 'gain')}."
+            "Unlike a fixed split, this adapts to each problem. Against the best fixed one, which gets "
+            f"{percent(best['baseline_accuracy'])} for {best['baseline_tokens']:,.0f} tokens, that makes "
+            f"{difference(best, 'gain')}."
+        )
+    if others and not best["clear"]:
+        comparisons.append(
+            f"It is not clearly ahead of all the others. Next is {arm_name(others[0])}, with "
+            f"{percent(others[0]['accuracy'])} for {others[0]['tokens']:,.0f} tokens."
         )
     summary = best["summary"][0].lower() + best["summary"][1:]
     return _statement(
@@ -146,21 +145,16 @@ def advised(study: Study, rung: pl.DataFrame) -> Statement:
 def _measured(study: Study, tables: Tables) -> Statement:
     """For chains that cannot be held to a budget: the most accurate arm, and whether to vote."""
     cells = overall(tables["surface"]).filter(pl.col("cap") == pl.col("cap").max())
-    best, what, comparisons = highest(cells.filter(n=1), "maj"), "one chain", ""
+    best, what = highest(cells.filter(n=1), "maj"), "one chain"
     arm = {"model": best["model"], "mode": best["mode"]}
     if "vote_gains" in tables and (gains := tables["vote_gains"].filter(**arm)).height:
         gain = highest(gains, "n")
-        comparisons = (
-            f"A vote of {gain['n']} chains gets {percent(gain['maj'])} and one chain "
-            f"{percent(gain['one_chain'])}, a difference of {tested(gain)}."
-        )
         if gain["significant"] and gain["delta"] > 0:
             best, what = highest(cells.filter(**arm), "n"), f"a vote of {gain['n']} chains"
     scores = {f"accuracy{end}": best[f"maj{end}"] for end in ("", "_low", "_high")}
     setting = f"With chains of up to {best['cap']:,} tokens" if best["cap"] else "With whole chains"
     verb = "start with" if cells.filter(n=1).height > 1 else "use"
-    statement = _statement(study, setting, f"{verb} {arm_name(best)}: take {what}", best | scores)
-    return statement._replace(comparisons=comparisons)
+    return _statement(study, setting, f"{verb} {arm_name(best)}: take {what}", best | scores)
 
 
 def _statement(study: Study, setting: str, title: str, row: TableRow) -> Statement:
@@ -180,16 +174,30 @@ def _statement(study: Study, setting: str, title: str, row: TableRow) -> Stateme
     return Statement(setting, title, promise, (accuracy, *cost, basis))
 
 
+def _without_splits(tables: Tables) -> Duel:
+    sentence = "These data cannot weigh one long chain against short ones that share its tokens."
+    if "vote_gains" not in tables:
+        return Duel(sentence)
+    widest = tables["vote_gains"].filter(pl.col("n") == pl.col("n").max().over("model", "mode"))
+    table = shown(
+        widest.sort("maj", descending=True, maintain_order=True),
+        only=["model", "one_chain", "n", "maj", "delta", "significant"],
+        labels={"n": "Vote of", "maj": "Its accuracy"},
+    )
+    note = "A chain is one attempt, and a vote takes the commonest answer."
+    return Duel(f"{sentence} They do show what a vote adds, at a higher cost.", table, note)
+
+
 def _duel(tables: Tables) -> Duel:
     if "decisions" in tables:
         rows, columns = tables["decisions"].rename({"decision": "winner"}), ["problems", "split"]
     elif "best_vote" in tables:
-        rows = overall(tables["best_vote"]).sort(pl.max_horizontal("maj", "one_chain"), descending=True)
+        rows = overall(tables["best_vote"]).sort(
+            pl.max_horizontal("maj", "one_chain"), descending=True, maintain_order=True
+        )
         columns = ["one_chain", "split", "maj"]
     else:
-        return Duel(
-            "These data hold no split of a budget, so they cannot weigh one long chain against short ones."
-        )
+        return _without_splits(tables)
     arms: dict[str, list[str]] = {}
     for row in rows.to_dicts():
         arms.setdefault(_VERDICTS[row["winner"]], []).append(arm_name(row))
@@ -204,7 +212,7 @@ def _duel(tables: Tables) -> Duel:
         labels={"maj": "Its accuracy", "split": "Best vote" if voting else "Split"},
     )
     return Duel(
-        f"Spend {first['budget']:,} tokens on one long chain, or share them among short ones that vote? "
+        f"Spend {first['budget']:,} tokens on one long chain, or split them evenly among short ones that vote? "
         f"{clauses[0][0].upper()}{'; '.join(clauses)[1:]}.",
         table,
         f"A chain is one attempt, and {split_name(first)} is {first['n']} of them with up to "

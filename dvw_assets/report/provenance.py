@@ -25,7 +25,7 @@ def settings_of(study: Study) -> list[tuple[str, str]]:
     if study.imported:
         settings = {**study.model_dump(include=_KNOWN_OF_IMPORTS), "imported from": study.imported.format}
     else:
-        models = {model.name: model.model_dump(exclude={"name"}) for model in study.models}
+        models = {model.name: model.model_dump(exclude={"name", *_PRIVATE}) for model in study.models}
         settings = {**study.model_dump(exclude={"models"}), "models": models}
     return list(_flattened(settings))
 
@@ -45,8 +45,8 @@ def software_of(partitions: list[TableRow]) -> list[tuple[str, str]]:
 
 def _flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
     for key, value in settings.items():
-        if isinstance(value, dict) and key != "vllm":
+        if isinstance(value, dict):
             yield from _flattened(value, f"{prefix}{key}.")
-        elif value is not None and key not in _PRIVATE:
+        elif value not in (None, ""):
             place = _PATH_OR_ADDRESS.fullmatch(str(value))
             yield f"{prefix}{key}", f"…/{place[1] or ''}" if place else str(value)

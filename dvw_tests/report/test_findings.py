@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 from markdown_it import MarkdownIt
 
+from dvw_assets.advice import FEWEST_PROBLEMS
 from dvw_assets.report.answer import advised
 from dvw_assets.report.contents import findings_of
 from dvw_assets.report.words import percent, signed
@@ -67,13 +68,15 @@ def test_a_gain_comes_with_both_sides_spending_and_a_close_race_names_no_leader(
     assert advised(two_modes.study, close.with_columns(clear=True)).title.startswith("use")
 
 
-def test_two_problems_yield_no_promise(tmp_path):
+def test_too_few_problems_for_the_advice_yield_no_promise(tmp_path):
     study = make_study(["one"], ["think"], levels=1, samples=2)
-    problems, graded = simulate(study, per_level=2)
+    problems, graded = simulate(study, per_level=FEWEST_PROBLEMS - 1)
     report = MadeUpReport(study, problems, graded.with_columns(correct=True, cluster=pl.lit(0, pl.Int32)))
     _, statement, promise, *_ = paragraphs(report.write(tmp_path))
     assert statement.startswith("Too few problems") and promise.startswith("Anywhere from")
     assert b"Expect " not in (tmp_path / "FINDINGS.md").read_bytes() + (tmp_path / "index.html").read_bytes()
+    enough = report.tables["advice_by_budget"].head(1).with_columns(problems=FEWEST_PROBLEMS)
+    assert advised(study, enough).promise.startswith("Expect ")
 
 
 @pytest.mark.parametrize("fraction", [347 / 400, sum([0.8675 / 50] * 50), float(np.float32(0.8675))])
@@ -140,7 +143,9 @@ def test_names_stay_text_and_nothing_of_this_machine_is_shown(tmp_path):
     problems = {"source": "https://user:secret@example.com/quiz.csv?key=secret", "levels": [1]}
     study = study.model_validate({**study.model_dump(), "models": models, "problems": problems})
     report = MadeUpReport(study, *simulate(study, per_level=8), advise=False)
-    report.write(tmp_path, provenance=json.dumps({"weights": "~/secret/w.gguf", "url": "http://secret:1"}))
+    provenance = {"weights": "~/secret/w.gguf", "url": "http://secret:1", "vllm": "0.32"}
+    report.write(tmp_path, provenance=json.dumps(provenance))
+    assert b"w.gguf" in everything_in(tmp_path) and b"vllm 0.32" in everything_in(tmp_path)
     assert b"secret" not in everything_in(tmp_path)
     assert any(each.startswith(f"{FORMULA} think: ") for each in paragraphs(tmp_path))
     rows = list(csv.DictReader(io.StringIO((tmp_path / "tables/same_budget.csv").read_text())))
@@ -150,9 +155,11 @@ def test_names_stay_text_and_nothing_of_this_machine_is_shown(tmp_path):
     assert "- `delta` (a fraction): " in (tmp_path / "tables/README.md").read_text()
 
 
+@pytest.mark.slow
 def test_a_run_prints_the_findings_and_writes_each_chain_once(tmp_path, tiny_folder):
     lab = Lab(tmp_path, tiny_folder, problems=4, modes={"think": {"temperature": 1.0}}, caps=[16, 32])
     lab.write_problems(4, gold="12345")
+    (lab.root / "overrides.csv").write_text("problem_id,answer,correct\np0,3,false\n")
     with engine_on_a_thread():
         printed = " ".join(lab.dvw("run", "small", "--engine", SCRIPTED, "--level", "1").split())
     folder = lab.root / "report"
@@ -163,6 +170,9 @@ def test_a_run_prints_the_findings_and_writes_each_chain_once(tmp_path, tiny_fol
     )
     assert partial.startswith("Partial") and '"12345"' in alarm and "Check the grading" in statement
     assert printed.index(partial) < printed.index(alarm) < printed.index(statement)
+    disclosure = next(each for each in rest if "overrides.csv" in each)
+    assert printed.index(statement) < printed.index(disclosure)
+    assert disclosure.replace("'", "\\u0027") in (folder / "index.html").read_text()
     assert str(tiny_folder.parent).encode() not in everything_in(folder)
 
     before = {path: path.stat().st_mtime_ns for path in folder.glob("chains/*")}

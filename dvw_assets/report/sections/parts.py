@@ -109,9 +109,11 @@ def _subject_sentences(_: Study, tables: Tables) -> list[str]:
 
 def _subject_chart(_: Study, tables: Tables) -> Chart:
     rows = tables["subjects"]
-    largest = rows.sort("problems", descending=True)["subject"].unique(maintain_order=True)[:_MOST_SUBJECTS]
+    largest = rows.sort(-pl.col("problems"), "subject")["subject"].unique(maintain_order=True)[
+        :_MOST_SUBJECTS
+    ]
     return charts.grid(
-        rows.filter(pl.col("subject").is_in(largest.implode())).sort("n", "subject"),
+        rows.filter(pl.col("subject").is_in(largest.implode())).sort("n", "subject", maintain_order=True),
         x=SPLIT_NAME,
         y=pl.col("subject"),
         value="maj",

@@ -45,13 +45,14 @@ function BudgetControl({ rungs, rung }) {
   const { chart } = findingNamed("advice");
   const shown = useMemo(() => {
     const { model, mode } = rung.arms.places[0];
+    const [[promised]] = rung.statement.figures;
     const points = chart.panels
       .flatMap(([, each]) => each)
       .filter(({ place }) => place.limit === rung.limit)
       .map((point) => {
         const ringed = point.place.budget === rung.budget;
         const advised = ringed && point.place.model === model && point.place.mode === mode;
-        return { ...point, at: `${point.at} tokens spent`, ringed, label: advised && point.text.split(" ")[0] };
+        return { ...point, at: `${point.at} tokens spent`, ringed, label: advised && point.text.startsWith(`${promised} `) && promised };
       });
     return { ...chart, panels: [["", points]], ring: "this budget" };
   }, [rung]);

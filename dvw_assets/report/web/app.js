@@ -37,6 +37,7 @@ function Page({ view, params }) {
 
 function draw() {
   render(html`<${Page} ...${here()} />`, document.getElementById("page"));
+  fitTables();
 }
 
 // Start at the top of the new view, or at its question. After Back, the browser knows better where to be.

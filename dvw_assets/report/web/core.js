@@ -139,8 +139,9 @@ const Facts = ({ pairs }) => html`<dl class="facts">
 function Linked({ note, text = note.text }) {
   const name = `problem ${note.problem_id}`;
   const at = note.problem_id == null || isAlone() ? -1 : text.lastIndexOf(name);
-  return at < 0 ? text : [text.slice(0, at), html`<a href=${addressOf(note)}>${name}</a>`, text.slice(at + name.length)];
+  const plain = (part) => withCode(part, /`(dvw \w+)`/); // other backticks may be a model's
+  return at < 0 ? plain(text) : [text.slice(0, at), html`<a href=${addressOf(note)}>${name}</a>`, plain(text.slice(at + name.length))];
 }
 
 const Note = ({ note, kind }) => html`<p class=${kind}><${Linked} note=${note} /></p>`;
-const withCode = (text) => text.split(/`([^`]*)`/).map((part, odd) => (odd % 2 ? html`<code>${part}</code>` : part));
+const withCode = (text, code = /`([^`]*)`/) => text.split(code).map((part, odd) => (odd % 2 ? html`<code>${part}</code>` : part));

@@ -30,13 +30,15 @@ function Cell({ column, row, href, first }) {
   </td>`;
 }
 
+// All are measured before any is changed, so that the page is laid out once.
+function fitTables() {
+  const boxes = [...document.querySelectorAll(".table")];
+  for (const box of boxes) delete box.dataset.cards;
+  for (const box of boxes.filter((each) => each.firstChild.offsetWidth > each.clientWidth + 1)) box.dataset.cards = "";
+}
+
 // With an `id`, the table can be sorted and grows on demand, and keeps that in the address.
 function Table({ view, label, id, rows = view.places.map((_, row) => row), columns = view.columns, marked }) {
-  const box = useRef();
-  useLayoutEffect(() => {
-    delete box.current.dataset.cards;
-    if (box.current.firstChild.offsetWidth > box.current.clientWidth + 1) box.current.dataset.cards = "";
-  });
   const { params } = here();
   const [, minus, sorted] = (params[`${id}.sort`] ?? "").match(/(-?)(.*)/s);
   const by = id && view.columns.find((column) => column.name === sorted);
@@ -57,7 +59,7 @@ function Table({ view, label, id, rows = view.places.map((_, row) => row), colum
       ${columns.map((column) => html`<${Cell} ...${{ column, row, href }} first=${!first || column === first} />`)}
     </tr>`;
   };
-  return html`<div class=${id ? "table sortable" : "table"} ref=${box}>
+  return html`<div class=${id ? "table sortable" : "table"}>
       <table aria-label=${label}>
         <thead><tr>${columns.map(heading)}</tr></thead>
         <tbody>${visible.map(line)}</tbody>
