@@ -212,8 +212,8 @@ def _duel(tables: Tables) -> Duel:
         labels={"maj": "Its accuracy", "split": "Best vote" if voting else "Split"},
     )
     return Duel(
-        f"Spend {first['budget']:,} tokens on one long chain, or split them evenly among short ones that vote? "
-        f"{clauses[0][0].upper()}{'; '.join(clauses)[1:]}.",
+        f"Spend {first['budget']:,} tokens on one long chain, or split them evenly among short ones that "
+        f"vote? {clauses[0][0].upper()}{'; '.join(clauses)[1:]}.",
         table,
         f"A chain is one attempt, and {split_name(first)} is {first['n']} of them with up to "
         f"{first['cap']:,} tokens each. Two can only agree or tie, so a real vote needs three.",
