@@ -16,6 +16,7 @@ from dvw_assets.generation.lengths import Lengths, Runner
 _FIRST_FILL, _LEAST_FILL, _MOST_FILL = 0.9, 0.6, 1.0
 _ACCEPTED_OVERFLOW = 0.025
 _DRIFT_PER_CACHE_OVERFLOWED = 0.03
+_STALE_AFTER = 0.002  # of the cache, written since a refusal
 _HORIZON = np.linspace(0, 1, 25) ** 2
 
 
@@ -28,6 +29,7 @@ class Room:
         self._steps = _HORIZON
         self._fill = _FIRST_FILL
         self._refusing = False
+        self._written = 0.0
 
     def expect(self, mode: Hashable, longest: int) -> None:
         """Comes before a mode's first chain."""
@@ -42,9 +44,13 @@ class Room:
     def end(self, mode: Hashable, runner: Runner) -> None:
         self._running[mode].remove(runner)
         self._lengths[mode].end(runner)
+        self._written = _STALE_AFTER
 
     def fits(self, mode: Hashable, newcomer: Runner, cache_tokens: int) -> bool:
         """`cache_tokens` is what the prompts leave."""
+        if self._refusing and self._written < _STALE_AFTER:  # a forecast is too dear for every step
+            return False
+        self._written = 0
         groups = {**self._running, mode: [*self._running[mode], newcomer]}
         runners = list(chain(*groups.values()))
         self._refusing = sum(runner.limit for runner in runners) > cache_tokens and (
@@ -56,7 +62,8 @@ class Room:
     def grew(self, tokens: int, cache_tokens: int) -> None:
         """Each token that is written to a full cache evicts another."""
         full = sum(runner.length for runner in chain(*self._running.values())) > cache_tokens
-        change = tokens / max(cache_tokens, 1) * (_ACCEPTED_OVERFLOW * self._refusing - full)
+        self._written += (share := tokens / max(cache_tokens, 1))
+        change = share * (_ACCEPTED_OVERFLOW * self._refusing - full)
         self._fill = min(max(self._fill + _DRIFT_PER_CACHE_OVERFLOWED * change, _LEAST_FILL), _MOST_FILL)
 
     def usual_length(self) -> float:

@@ -18,11 +18,12 @@ from pathlib import Path
 from random import Random
 
 import httpx
+import numpy as np
 import polars as pl
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from dvw_assets.advice.meters import predict_seconds
+from dvw_assets.advice.meters import TimeMeter
 from dvw_assets.engines.choice import open_engine
 from dvw_assets.engines.protocol import EngineSpec, Request
 from dvw_assets.engines.transformers.device import best_device
@@ -132,7 +133,8 @@ def against_real_runs(name, tokenizer):
             ]
             for number, lengths in enumerate(splits):
                 prompt = question(tokenizer, number)
-                predicted = predict_seconds(profile, lengths, len(prompt), side_by_side=True)
+                tokens = np.array(lengths)[:, None]
+                predicted = TimeMeter(profile, len(prompt), max(lengths)).seconds(tokens, 0 * tokens, True)[0]
                 real = plain_run(server.url, prompt, lengths)
                 print(
                     f"{lengths}: predicted {predicted:.1f} s, ran {real:.1f} s: {predicted / real - 1:+.0%}"

@@ -8,12 +8,12 @@ from transformers import AutoTokenizer
 
 from dvw_assets.engines.protocol import EngineSpec, Request
 from dvw_assets.engines.vllm import TOP_K_FIRST
-from dvw_assets.generation.vocabulary import ANSWER_OPENING
-from dvw_assets.grading import Pool, forced_answer
-from dvw_tests.benchmarks.grading import original_grading
+from dvw_assets.grading import forced_answer
+from dvw_tests.benchmarks.grading import Pool, original_grading
 from dvw_tests.benchmarks.workload import SAMPLES, SAMPLING, FixedLengthVllm, workloads_in_environment
 
 FORCING_TOKENS = 24
+FORCING = "\n\nThe final answer is \\boxed{"
 
 
 def context_tokens(workloads, tokenizer):
@@ -48,7 +48,7 @@ def original(workloads, tokenizer, our_sampler=False):
         logits_processors=[TOP_K_FIRST] if our_sampler else None,
         **cache_arguments(workloads[0]),
     )
-    suffix = tokenizer.encode(ANSWER_OPENING, add_special_tokens=False)
+    suffix = tokenizer.encode(FORCING, add_special_tokens=False)
 
     def solve(workload, prompt, lengths):
         settings, caps = SAMPLING[workload.mode], workload.caps
