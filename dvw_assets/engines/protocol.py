@@ -53,6 +53,7 @@ class EngineSpec:
     tensor_parallel: int = 1
     server: str | None = None
     vllm: dict[str, Any] = field(default_factory=dict)
+    long_run: bool = False  # enough to repay minutes of compiling on a CPU
     patience_seconds: float = PATIENCE_SECONDS  # with a server that gives no token
 
 

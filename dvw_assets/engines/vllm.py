@@ -1,6 +1,7 @@
 """vLLM, stepped in this process."""
 
 import os
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
@@ -62,6 +63,9 @@ class VllmEngine:
     def parameters(self, request: Request) -> Any:
         from vllm.sampling_params import RequestOutputKind, SamplingParams
 
+        if self._top_k_first and not request.temperature:
+            # For one greedy request, vLLM would search the vocabulary of the whole batch once more.
+            request = replace(request, temperature=1.0, top_k=1, top_p=1e-6)
         truncation = {"top_k": request.top_k, "top_p": request.top_p}
         return SamplingParams(
             temperature=request.temperature,
@@ -121,6 +125,7 @@ def _cpu_arguments(spec: EngineSpec) -> dict[str, Any]:
     from vllm.triton_utils import HAS_TRITON
 
     return {
+        "enforce_eager": not spec.long_run,
         # On a CPU, a seeded request whose prompt is read in chunks kills the engine.
         "enable_chunked_prefill": False,
         "max_num_batched_tokens": max(spec.context_tokens, 4096),

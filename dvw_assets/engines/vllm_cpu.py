@@ -33,7 +33,11 @@ class TopKFirst(LogitsProcessor):  # type: ignore[misc]
 
     def apply(self, logits: torch.Tensor) -> torch.Tensor:
         if self._settings:
-            rows, settings = torch.tensor(list(self._settings)), self._settings.values()
+            rows = sorted(self._settings)
+            settings = [self._settings[row] for row in rows]
             top_k = torch.tensor([each["top_k"] for each in settings]).clamp(max=logits.shape[1])
-            logits[rows] = truncate(logits[rows], top_k, torch.tensor([each["top_p"] for each in settings]))
+            top_p = torch.tensor([each["top_p"] for each in settings])
+            if len(rows) == len(logits):  # which spares two copies
+                return truncate(logits, top_k, top_p)
+            logits[rows] = truncate(logits[rows], top_k, top_p)
         return logits

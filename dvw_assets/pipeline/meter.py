@@ -61,11 +61,12 @@ class Meter(ABC):
         words = f"{self._problems_done}/{self._problems} problems, {self._tokens / seconds:,.0f} tokens/s"
         if self._over:
             return f"{words}, took {_clock(seconds)}"
-        if self.chains_done <= 0:
-            return words
-        # A batch that is emptying gets few tokens a second, so in the end its longest chain decides.
-        left = max(seconds * (self._chains - self.chains_done) / self.chains_done, self._least_seconds)
-        return f"{words}, {_clock(left)} left"
+        return f"{words}, {_clock(self.seconds_left())} left" if self.chains_done > 0 else words
+
+    def seconds_left(self) -> float:
+        """A batch that is emptying gets few tokens a second, so in the end its longest chain decides."""
+        pace = (time.monotonic() - self._began) / self.chains_done
+        return max(pace * (self._chains - self.chains_done), self._least_seconds)
 
     def _reset(self, model: str, problems: int, chains: int) -> None:
         self._model, self._problems, self._chains = model, problems, chains

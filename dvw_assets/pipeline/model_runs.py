@@ -13,7 +13,7 @@ from dvw_assets.errors import UserError
 from dvw_assets.generation import hosts
 from dvw_assets.generation.coordinator import Coordinator, EngineCrashError
 from dvw_assets.generation.engine_log import EngineLog
-from dvw_assets.generation.loading import engine_spec, place_replicas
+from dvw_assets.generation.loading import engine_spec, place_replicas, repays_compiling
 from dvw_assets.generation.replica import Setup
 from dvw_assets.generation.tasks import ProblemTask
 from dvw_assets.grading import answer_kind
@@ -46,7 +46,7 @@ class ModelRuns:
         name, left = job.model.name, dict.fromkeys(work)
         while True:
             try:
-                self._attempt(job, left, trial_only=not work)
+                self._attempt(job, left)
                 return
             except EngineCrashError as error:
                 self.close()
@@ -62,11 +62,12 @@ class ModelRuns:
         self._hosts = None
         self._hosting.close()
 
-    def _attempt(self, job: ModelJob, left: dict[Work, None], trial_only: bool) -> None:
+    def _attempt(self, job: ModelJob, left: dict[Work, None]) -> None:
         """What finishes is taken out of `left`."""
         options, meter, name = self._options, self._meter, job.model.name
-        setup, roll_call = self._start(job, trial_only)
-        meter.begin(name, len(left), job.chains * len(left) // len(job.missing))
+        chains = job.chains * len(left) // len(job.missing)
+        setup, roll_call = self._start(job, chains)
+        meter.begin(name, len(left), chains)
         coordinator = Coordinator(
             setup,
             self._tasks(job, list(left)),
@@ -105,9 +106,10 @@ class ModelRuns:
     def _tasks(self, job: ModelJob, work: list[Work]) -> Iterator[ProblemTask]:
         return job.tasks(self._options.forcing_only, (each for each in work if self._schedule.wants(*each)))
 
-    def _start(self, job: ModelJob, trial_only: bool) -> tuple[Setup, hosts.Hosts]:
-        options, study = self._options, self._project.study
+    def _start(self, job: ModelJob, chains: int) -> tuple[Setup, hosts.Hosts]:
+        options, study, trial_only = self._options, self._project.study, not chains
         spec = engine_spec(job.model, job.checkpoint, job.context_tokens, options.server, options.patience)
+        spec = replace(spec, long_run=repays_compiling(job.checkpoint, chains * study.caps[-1]))
         if options.dask:
             engine, where = options.engine, f"on the cluster at {options.dask}"
             self._hosts = self._hosts or self._hosting.enter_context(

@@ -2,7 +2,8 @@
 
     python -m dvw_tests.benchmarks.generation [think] [nothink] [small-cache] [--model ID] [--scale X]
 
-On a GPU, lengths are the original's. On a CPU they are scaled down. Loading the model is never timed.
+On a GPU, lengths are the original's. On a CPU they are scaled down. Every side compiles, as
+a study of full size does, and loading is never timed.
 """
 
 import argparse
@@ -54,7 +55,7 @@ def ours(workload, **design):
             "caps": workload.caps,
             **design,
             "problems": {"source": "problems.jsonl"},
-            "models": [{"id": workload.model, "vllm": cache_arguments(workload)}],
+            "models": [{"id": workload.model, "vllm": cache_arguments(workload) | {"enforce_eager": False}}],
             "modes": {workload.mode: SAMPLING[workload.mode]},
         }
         (root / "study.toml").write_text(tomlkit.dumps(study))

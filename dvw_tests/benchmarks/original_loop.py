@@ -81,7 +81,9 @@ def saturated(workloads, tokenizer):
     """Our engine with every chain queued at once, and no cuts, log-probabilities or storage."""
     first, stop_tokens = workloads[0], frozenset([tokenizer.eos_token_id])
     engine = FixedLengthVllm(
-        EngineSpec(first.model, context_tokens(workloads, tokenizer), vllm=cache_arguments(first))
+        EngineSpec(
+            first.model, context_tokens(workloads, tokenizer), vllm=cache_arguments(first), long_run=True
+        )
     )
     for workload in workloads:
         engine.begin(workload)

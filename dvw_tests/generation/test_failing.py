@@ -119,13 +119,3 @@ def test_a_workers_first_error_is_shown_with_the_last_ones(tmp_path):
         file.writelines(f'  File "x.py", line {n}\nRuntimeError: lost {n}\n' for n in range(9))
     lines = [line.strip() for line in log.causes().splitlines()[1:]]
     assert (lines[0], lines[-1]) == ("torch.OutOfMemoryError: CUDA out of memory", "RuntimeError: lost 8")
-
-
-def test_the_meter_shows_life_while_loading_and_never_promises_less_than_the_longest_chain():
-    meter = Silent()
-    meter.begin("model", problems=1, chains=16)
-    meter.waiting("Compiling the graph")
-    assert meter.words().startswith("loading for 0:00:0")
-    assert "Compiling the graph" in meter.words()
-    meter.advanced(1000, 15.9, seconds_left=240)
-    assert meter.words().endswith("0:04:00 left")

@@ -2,7 +2,9 @@
 
 import os
 from collections import Counter
+from contextlib import closing, contextmanager
 from importlib.util import find_spec
+from unittest.mock import patch
 
 import pytest
 import torch
@@ -10,7 +12,8 @@ from transformers import AutoModelForCausalLM
 
 from dvw_assets.engines.choice import open_engine
 from dvw_assets.engines.protocol import EngineSpec, Request
-from dvw_tests.engines.driving import decode
+from dvw_tests.engines.architectures import save_model
+from dvw_tests.engines.driving import decode, logprobs_of
 from dvw_tests.generation.conftest import make_task, run_loop, vocabulary_of
 from dvw_tests.tiny_model import build_tiny_model
 
@@ -22,15 +25,27 @@ NEEDS_VLLM = [
 CLOSING = "\n</think>\n\nThe final answer is \\boxed{"
 
 
+@contextmanager
+def opened(kind, folder, dtype):
+    spec = EngineSpec(str(folder), 512, dtype=dtype, vllm={"kv_cache_memory_bytes": 2**26})
+    # vLLM sets variables that child processes must not inherit.
+    with patch.dict(os.environ), closing(open_engine(kind, spec)) as engine:
+        yield engine
+
+
+@pytest.mark.parametrize("kind", [pytest.param(each, marks=NEEDS_VLLM) for each in ("gemma3", "qwen3_5")])
+def test_vllm_runs_a_multimodal_checkpoint_as_its_language_model(tmp_path, kind):
+    model = save_model(tmp_path, kind, initializer_range=0.05)
+    request = Request(1, list(range(10, 30)), 8, frozenset(), 1.0, top_k=20, seed=1, logprobs=True)
+    with opened("vllm", tmp_path, "bfloat16") as engine:
+        [output] = decode(engine, [request])
+    assert output.logprobs == pytest.approx(logprobs_of(model, request.prompt, output.tokens), abs=0.1)
+
+
 @pytest.fixture(scope="module", params=["transformers", pytest.param("vllm", marks=NEEDS_VLLM)])
 def engine(request, tiny_folder):
-    options = {"enforce_eager": True, "kv_cache_memory_bytes": 2**26}
-    before = dict(os.environ)
-    engine = open_engine(request.param, EngineSpec(str(tiny_folder), 512, dtype="float32", vllm=options))
-    yield engine
-    engine.close()
-    os.environ.clear()  # vLLM sets variables that child processes must not inherit
-    os.environ.update(before)
+    with opened(request.param, tiny_folder, "float32") as engine:
+        yield engine
 
 
 def test_a_greedy_chain_cut_at_a_cap_equals_the_chain_made_with_that_cap(engine, vocabulary):
