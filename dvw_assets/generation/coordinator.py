@@ -38,7 +38,8 @@ class _Replica:
     call: Future[Any] | None
     provenance: dict[str, str] | None = None
     hungry: bool = True
-    heard: float = field(default_factory=time.monotonic)  # when it last got anywhere
+    asked: float = field(default_factory=time.monotonic)  # when its call began
+    silence: float = 0  # the seconds of the calls before it that have brought no token
     seconds_left: float = 0
     held: dict[int, tuple[ProblemTask, float]] = field(default_factory=dict)  # with when each began
 
@@ -110,13 +111,14 @@ class Coordinator:
             dead = isinstance(error, BrokenExecutor)
             self._fail(name, "died" if dead else f"died of {type(error).__name__}: {error}".rstrip(".: \n"))
         elif member.provenance is None:
-            member.provenance, member.heard = call.result(), time.monotonic()
+            member.provenance = call.result()
             yield Progress(call.result(), [])
         else:
             turn: replica.Turn = call.result()
             member.hungry, member.seconds_left = turn.hungry, turn.seconds_left
+            member.silence += time.monotonic() - member.asked
             if turn.tokens or turn.finished:
-                member.heard = time.monotonic()
+                member.silence = 0
             finished = []
             for number, rows in turn.finished:
                 task, began = member.held.pop(number)
@@ -126,11 +128,11 @@ class Coordinator:
             yield Progress(member.provenance, finished, turn.tokens, turn.chains_done, seconds_left)
 
     def _watch(self, name: str, member: _Replica) -> None:
-        silence = time.monotonic() - member.heard
+        silence = member.silence + (time.monotonic() - member.asked if member.call else 0)
         if member.provenance is None:
             if silence > LOADING_PATIENCE * self._patience:
                 self._fail(name, f"hung: it had not loaded after {silence:,.0f} s (see --patience)")
-        elif member.held and silence > self._patience:
+        elif silence > self._patience:
             self._fail(name, f"hung: it gave no token for {silence:,.0f} s (see --patience)")
 
     def _fail(self, name: str, what: str) -> None:
@@ -153,14 +155,13 @@ class Coordinator:
         if member.hungry and self._may_start():
             task = self._orphans.popleft() if self._orphans else next(self._tasks, None)
             if task:
-                if not member.held:
-                    member.heard = time.monotonic()
                 offer = next(self._numbers), task
                 member.held[offer[0]] = task, time.monotonic()
             else:
                 self._exhausted = True
         if not member.held:
             return
+        member.asked = time.monotonic()
         try:
             member.call = member.host.submit(replica.take_turn, self._setup.run_id, offer, self._may_start())
         except RuntimeError as error:  # the host died between two turns
