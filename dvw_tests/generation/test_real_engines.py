@@ -35,6 +35,7 @@ def opened(kind, folder, dtype):
 
 @pytest.mark.parametrize("kind", [pytest.param(each, marks=NEEDS_VLLM) for each in ("gemma3", "qwen3_5")])
 def test_vllm_runs_a_multimodal_checkpoint_as_its_language_model(tmp_path, kind):
+    pytest.importorskip("torchvision", reason="vLLM imports it for any multimodal architecture")
     model = save_model(tmp_path, kind, initializer_range=0.05)
     request = Request(1, list(range(10, 30)), 8, frozenset(), 1.0, top_k=20, seed=1, logprobs=True)
     with opened("vllm", tmp_path, "bfloat16") as engine:
