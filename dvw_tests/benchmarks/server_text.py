@@ -8,9 +8,9 @@ prefix as text would bring it back: that shows the effect of the text alone.
 """
 
 import argparse
-import json
 from contextlib import closing
 from datetime import date
+from itertools import cycle, islice
 from pathlib import Path
 
 from dvw_assets.engines.protocol import EngineSpec, Request
@@ -19,7 +19,7 @@ from dvw_assets.generation.checkpoint import open_checkpoint
 from dvw_assets.generation.forcing import Forcer
 from dvw_assets.generation.prompts import Prompter
 from dvw_assets.grading import BOX_FORCING, Question, answer_kind
-from dvw_assets.sources import STARTER, local_source
+from dvw_assets.sources import STARTER, read_problem_set
 from dvw_assets.study import Arm, Mode, Model, Problems
 from dvw_tests.engines.driving import decode
 from dvw_tests.gguf_file import convert_to_gguf
@@ -63,8 +63,8 @@ def main():
         convert_to_gguf(MODEL, gguf_file, quantization="Q8_0")
     vocabulary = open_checkpoint(Model(id=MODEL), Path(), None).vocabulary
     prompter = Prompter(vocabulary, Arm("small", "steps"), Mode(), date.min)
-    lines = local_source(Problems(source=STARTER), Path()).read_text().splitlines()
-    questions = [json.loads(lines[n % len(lines)])["problem"] for n in range(options.chains)]
+    starter = read_problem_set(Problems(source=STARTER), Path()).table["question"]
+    questions = islice(cycle(starter), options.chains)
     prompts = [prompter.ask(each).tokens for each in questions]
     forcer = Forcer(vocabulary, answer_kind("math"), BOX_FORCING, FORCING_TOKENS, False, Question())
     with llama_server(gguf_file, "--threads", 1, slots=8) as server, connect(server) as engine:

@@ -185,4 +185,4 @@ def test_a_thousand_requests_with_disconnects_leak_nothing(folder, tmp_path):
         after = ask_and_leave_at_random(server, questions, 1000, seconds=0.3)
         assert "Traceback" not in server.log()
     assert after["left_early"] > 100 and (tmp_path / "running").read_text() == "0"
-    assert after["megabytes"] - warm["megabytes"] < 3 and after["files"] <= warm["files"] + 2
+    assert after["megabytes"] - warm["megabytes"] < 2 and after["files"] <= warm["files"] + 2

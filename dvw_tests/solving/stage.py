@@ -31,6 +31,7 @@ class ObedientEngine(ScriptedEngine):
 
     def __init__(self, spec):
         super().__init__(spec, Capacity(64, 100_000))
+        self._tokenizer.model._resize_cache(0)  # it would keep every reply, and look like a leak
         self.tokens_sent = 0
         self._folder = Path(os.environ["OBEDIENT_FOLDER"]) if "OBEDIENT_FOLDER" in os.environ else None
         if self._folder and (self._folder / "down").exists():

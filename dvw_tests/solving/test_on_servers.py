@@ -29,7 +29,7 @@ def study_and_solve(folder, model, server):
     with Solver.load(folder / "recipe.json", server=server.url) as solver:
         solutions = solver.solve_many([f"What is {n} × 2?" for n in range(8)], seed=0)
     assert any(each.answer for each in solutions)
-    assert all(0 < each.tokens <= 150 and (each.answer or "") in each.text for each in solutions)
+    assert all(0 < each.tokens <= 150 and each.chains > 1 for each in solutions)
     return recipe
 
 
