@@ -10,6 +10,7 @@ from dvw_assets.strategies import Confidence, Strategy, Support
 
 # Normal priors, which keep a fit on few problems modest. Terms are scaled to a spread of 1 first.
 _BIAS_SPREAD, _TERM_SPREAD = 2.5, 2.0
+_LEAST_SPREAD = 0.5
 _NEWTON_STEPS = 25
 
 
@@ -42,7 +43,7 @@ def _logistic(terms: Reals, right: Flags, weights: Reals) -> Reals:
         return np.zeros(1)
     centre = np.average(terms, 0, weights)
     # A term that hardly varies here must not get a steep slope, since it may vary more in use.
-    spread = np.maximum(np.sqrt(np.average((terms - centre) ** 2, 0, weights)), 0.1)
+    spread = np.maximum(np.sqrt(np.average((terms - centre) ** 2, 0, weights)), _LEAST_SPREAD)
     centre[0], spread[0] = 0, 1
     scaled = (terms - centre) / spread
     prior = np.diag([_BIAS_SPREAD**-2, *[_TERM_SPREAD**-2] * (len(centre) - 1)])

@@ -61,11 +61,10 @@ class Catalogue:
         self.caps, longest, short = chains.caps, max(1, int(lengths.max())), int(np.quantile(lengths, 0.1))
         if not self._forcing:
             self.caps = [*doublings(unit, short, longest - 1), longest]
-        # With a smaller limit no answer was forced and few chains end. A told chain needs its whole cap.
-        self.least = min(self.caps[0], short + self._forcing)
-        if chains.told or not self._forcing:
-            self.least = room_for(self.caps[0], self._forcing) if chains.told else 1
-        self.least = max(self.least, self._forcing + 1)
+        # With less room, no answer was forced and few chains end. A told chain needs its whole cap.
+        useful = room_for(self.caps[0], self._forcing) if chains.told else short + self._forcing
+        self._useful = max(self._forcing + 1, useful if chains.told else min(self.caps[0], useful))
+        self.least = self._useful if self._forcing else 1
 
     def splits(self, budget: Budget) -> list[Strategy]:
         """N chains of one cap with a plain vote: a ladder of N, and those nearest to the budget."""
@@ -84,7 +83,7 @@ class Catalogue:
         # No stored cut fits, so a chain that has not ended when its share is spent abstains.
         for count in (n for n in _COUNTS if n <= self._chains.stored(self.caps[0])):
             share = int(budget.amount) // count
-            if share >= self.least and share - self._forcing < self.caps[-1]:
+            if (count == 1 or share >= self._useful) and share - self._forcing < self.caps[-1]:
                 found.append(self.split(count, share - self._forcing))
         return list(dict.fromkeys(found))
 
@@ -147,7 +146,7 @@ class Catalogue:
     def _stopping(self, vote: Strategy, limit: int) -> Iterator[Strategy]:
         longest = vote.cap == self.caps[-1]
         # Only a vote of the longest chains is tried where the limit may end the first of them.
-        if limit < (self.least + 1 if longest else vote.cap * 3 // 2 + self._forcing):
+        if limit < (self._useful + 1 if longest else vote.cap * 3 // 2 + self._forcing):
             return
         paid_for = min(limit / vote.mean_length, vote.chains)
         if vote.chains == 1 or paid_for < 1:

@@ -104,11 +104,11 @@ class ArmChains:
 
 
 def arm_chains(study: Study, graded: pl.DataFrame) -> list[ArmChains]:
-    """The chains of each arm whose token counts are known, in the study's order."""
+    """Of each arm whose token counts are known, in the study's order. No problem may lack a cap."""
     rows = graded.filter(pl.col("cap") != UNKNOWN_CAP)
     by_arm = rows.partition_by(*Arm._fields, as_dict=True)
     return [
-        _chains(study, arm, _complete_caps(by_arm[arm]))
+        _chains(study, arm, by_arm[arm])
         for arm in study.arms
         if arm in by_arm and not by_arm[arm]["tokens"].has_nulls()
     ]
@@ -154,13 +154,6 @@ def _forcing_tokens(study: Study, rows: pl.DataFrame) -> int:
         return 0
     known = len(forced) >= _ENOUGH_FORCED and forced.all()
     return int(forced.max(initial=0 if known else study.forcing_tokens))
-
-
-def _complete_caps(rows: pl.DataFrame) -> pl.DataFrame:
-    """Strategies are compared on the same problems, so a cap that only some have reached is left out."""
-    coverage = rows.group_by("cap").agg(problems=pl.col("problem_id").n_unique())
-    complete = coverage.filter(pl.col("problems") == rows["problem_id"].n_unique())["cap"]
-    return rows.filter(pl.col("cap").is_in(complete.to_list())) if len(complete) else rows
 
 
 def _number(values: pl.Expr) -> pl.Expr:

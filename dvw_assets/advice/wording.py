@@ -118,7 +118,7 @@ def notes(chosen: Chosen, adviser: Adviser, budget: Budget) -> str:
         )
     tokens = meter.highest_limit(Strategy(2**40, cap, 1, (), 0), budget.amount) if meter else budget.amount
     stored, lengths = chains.stored(cap), chains.lengths(cap)
-    if tokens >= (stored + 1) * lengths.mean():
+    if tokens >= (stored + 1) * (lengths.mean() + chains.forcing_tokens):
         found.append(
             f"The budget pays for more than the {stored} chain{'s' * (stored != 1)} stored for a problem. "
             "Wider votes are untested: store more samples to try them."

@@ -191,7 +191,9 @@ def _paragraphs(best: "ArmAdvice") -> list[str]:
     paragraphs, dearest = [best.instructions, expected], best
     for goal, aim in _CHEAPER_GOALS.items():
         cheap = getattr(best, goal)
-        if cheap and (cheap.seconds or cheap.tokens) <= _WORTHWHILE * (dearest.seconds or dearest.tokens):
+        if not cheap or cheap.strategy == best.baseline:
+            continue
+        if (cheap.seconds or cheap.tokens) <= _WORTHWHILE * (dearest.seconds or dearest.tokens):
             dearest = cheap
             paragraphs.append(
                 f"To come close to {aim} for less (--goal {goal}): {cheap.instructions} "
@@ -204,9 +206,3 @@ def _paragraphs(best: "ArmAdvice") -> list[str]:
 def _spending(advice: "ArmAdvice", whose: str = "") -> str:
     tokens, seconds = (getattr(advice, whose + unit) for unit in ("tokens", "seconds"))
     return f"{tokens:,.0f} tokens" if seconds is None else f"{seconds:,.1f} s and {tokens:,.0f} tokens"
-
-
-def stored_profile(project: Any) -> Any:
-    from dvw_assets.pipeline import stored_profile
-
-    return stored_profile.stored_profile(project)

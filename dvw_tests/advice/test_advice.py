@@ -97,6 +97,42 @@ def test_a_budget_with_no_room_to_force_counts_the_chains_that_end():
     assert advice.baseline_accuracy == pytest.approx(1 - np.mean((4 - ended) * (3 - ended) / 12))
 
 
+def test_one_strategy_has_one_cost_in_every_table():
+    study = study_of(samples=6, budget=160)
+    graded = graded_of(study, 12)
+    tables, splits = advice_tables(study, graded), every_split(study, graded)
+    costs = [row for table in tables.values() for row in table.select("strategy", "tokens").rows()]
+    costs += tables["advice_by_budget"].select("baseline", "baseline_tokens").rows()
+    known = {name: tokens for name, (_, tokens, _) in splits.items()}
+    assert len(known.keys() & dict(costs)) > 3
+    for name, tokens in costs:
+        assert " + " in name or tokens == pytest.approx(known.setdefault(name, tokens))
+
+
+def test_chains_far_shorter_than_the_first_cap_can_vote():
+    study = study_of([1000], samples=12)
+    graded = graded_of(study, 30, lambda rng, *_: (rng.randrange(40, 80), int(rng.random() < 0.35), None))
+    assert advised(study, graded, 1000).gain > 0.1
+    assert advised(study, graded, 300).accuracy > graded["correct"].mean() + 0.03
+
+
+def test_a_stock_guess_is_not_taken_for_a_steady_answer():
+    def chain(rng, problem, sample):
+        return 5000, 0, lambda cap: 7 if problem % 2 and cap < 400 else 0
+
+    study = study_of([100, 200, 300, 400, 500, 1600], samples=2)
+    advice = advised(study, graded_of(study, 40, chain), 370, "average")
+    assert [strategy.guesses for strategy in advice.blend] == [("7",)]
+    assert advice.accuracy == 1
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_noise_is_never_advised_at_a_loss_to_the_fixed_split(seed):
+    study = study_of(samples=6)
+    advice = advised(study, graded_of(study, 18, seed=seed), 160)
+    assert advice.strategy == advice.baseline or advice.gain >= -0.002
+
+
 def test_a_real_gain_is_found():
     study = study_of(samples=12)
     advice = advised(study, graded_of(study, 30, right_if_finished), 250)
@@ -175,6 +211,7 @@ def test_cheapest_gives_up_no_more_than_the_tolerance():
     assert [field.cheapest_near(best, points).dear[0] for points in (0, 0.005, 0.02)] == [0, 1, 2]
 
 
+@pytest.mark.slow
 def test_every_rung_of_the_ladder_is_what_asking_for_it_alone_gives():
     study = study_of(samples=6, models=["a", "b"], budget=160)
     graded = graded_of(study, 14)

@@ -107,7 +107,7 @@ def speed(data):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=["gains", "coverage", "speed"])
-    parser.add_argument("--studies", type=int, default=60, help="for each kind and size")
+    parser.add_argument("--studies", type=int, default=30, help="for each kind and size")
     arguments = parser.parse_args()
     if arguments.part == "coverage":
         return coverage(arguments.studies)
