@@ -102,7 +102,7 @@ class EventLog:
         stage = STAGES[target[0]]
         tags = {"code_version": stage.code_version, "data_version": pipeline.version(*target)}
         inputs = {each[0]: pipeline.version(*each) for each in pipeline.upstream(*target)}
-        for name, version in (inputs | dict.fromkeys(stage.files, "INITIAL")).items():
+        for name, version in inputs.items():
             key = asset_key(self.study, name).to_user_string()
             tags |= {f"input_data_version/{key}": version, f"input_event_pointer/{key}": newest_event}
         tags["data_version_is_user_provided"] = "true"

@@ -19,8 +19,8 @@ def identifier(name: str) -> str:
     return re.sub(r"\W+", "_", name, flags=re.ASCII)
 
 
-def asset_key(study: str, stage_or_file: str) -> dg.AssetKey:
-    return dg.AssetKey([study, identifier(stage_or_file)])
+def asset_key(study: str, stage: str) -> dg.AssetKey:
+    return dg.AssetKey([study, stage])
 
 
 def partition_key(partition: Partition) -> dg.MultiPartitionKey:
@@ -40,7 +40,7 @@ def stage_specs(study: Study, stage: Stage) -> tuple[dg.AssetSpec, list[dg.Asset
     key, partitions = asset_key(study.name, stage.name), partitions_def(study) if stage.partitioned else None
     asset = dg.AssetSpec(
         key,
-        deps=[asset_key(study.name, name) for name in stage.reads + stage.files],
+        deps=[asset_key(study.name, name) for name in stage.reads],
         description=description(study, stage),
         metadata=_columns(study, stage) if stage.name in stage.tables else None,
         code_version=stage.code_version,

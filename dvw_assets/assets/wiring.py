@@ -51,14 +51,14 @@ def follow_files(context: dg.SensorEvaluationContext, studies: Studies) -> dg.Se
 
 def build_defs(data: Path, engine: str = "auto") -> dg.Definitions:
     with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):  # checks by partition
-        assets = [asset for name in study_names(data) for asset in _define(name, data)]
+        assets = [_define(name, data) for name in study_names(data)]
     resources, executor = {"studies": Studies(data=str(data), engine=engine)}, dg.in_process_executor
     return dg.Definitions(
         assets, sensors=[follow_files], jobs=[refresh], resources=resources, executor=executor
     )
 
 
-def _define(name: str, data: Path) -> list[dg.AssetsDefinition | dg.AssetSpec]:
+def _define(name: str, data: Path) -> dg.AssetsDefinition:
     """One op makes all of a study's assets, since each of them may be ready before the last is."""
     first, group = asset_key(name, "problem_subset"), identifier(name)
     builds = dg.AssetCheckSpec(identifier(BUILDS_CHECK), asset=first, description="Fails with the cause.")
@@ -84,9 +84,7 @@ def _define(name: str, data: Path) -> list[dg.AssetsDefinition | dg.AssetSpec]:
         with working_on(name, context.instance, context.run.run_id) as log:
             yield from _materialize(log, context, studies)
 
-    files = {file for stage in STAGES.values() for file in stage.files if study}
-    about = "`{}`, a file that you may keep in the study's folder.".format
-    return [build, *(dg.AssetSpec(asset_key(name, f), description=about(f), group_name=group) for f in files)]
+    return build
 
 
 def _materialize(log: EventLog, context: dg.AssetExecutionContext, studies: Studies) -> Events:

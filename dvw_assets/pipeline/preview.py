@@ -87,6 +87,8 @@ def preview(pipeline: Pipeline, standing: Standing) -> dict[str, object]:
     paths = [pipeline.project.folder.root / file for file in receipt.files]
     facts.update(_pages(paths, captions))
     facts["files"] = min((path.parent for path in paths), key=lambda folder: len(folder.parts), default=None)
+    kept = (pipeline.project.folder.root / file for file in stage.files)
+    facts |= {f"reads {path.name}": path for path in kept if path.exists()}
     facts |= {
         "settings": _settings(pipeline, stage, partition),
         "identity": identity,

@@ -57,6 +57,11 @@ def test_the_original_study_has_20_partitions_and_the_published_subset(tmp_path,
         ({}, ["--engine", "server"], "needs an address"),
         ({"caps": [5000]}, [], r"p\d needs a context of .* Lower the largest cap to 3,9"),
         ({"models": [{"id": "./no/such/folder"}]}, [], "neither a folder nor a model"),
+        (
+            {"problems": {"source": "gone.jsonl"}},
+            [],
+            r"(?s)study\.toml.*gone\.jsonl|gone\.jsonl.*study\.toml",
+        ),
         ({"modes": {"odd": {"template": {"think": True}}}}, [], "ignores `think`"),
     ],
 )

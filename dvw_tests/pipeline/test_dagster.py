@@ -14,6 +14,7 @@ from dvw_assets.assets.instance import INSTANCE_SETTINGS, instance_home
 from dvw_assets.assets.specs import partition_key
 from dvw_assets.assets.wiring import build_defs, follow_files
 from dvw_assets.cli.refresh import refresh_all
+from dvw_assets.pipeline import watch
 from dvw_assets.pipeline.graph import STAGES
 from dvw_assets.study import Partition
 from dvw_tests import REPOSITORY, scripted_engine
@@ -124,11 +125,13 @@ def test_a_run_shows_its_data_and_nothing_is_stale(lab, view):
     assert len(pictures) == len(list(lab.root.glob("report/figures/*.png"))) > 0
     assert all(picture.partition("\n\n")[2] for picture in pictures)
     assert view.shown("report")["findings"].startswith("# ")
+    assert "tiny think" in view.shown("report")["answer"]
     assert view.let_the_sensor_work() == ["quickstart"]
     assert view.instance.get_latest_materialization_event(key("problem_subset", "quickstart"))
     assert not (lab.data / "quickstart").exists()
 
 
+@pytest.mark.slow
 def test_green_means_complete(lab, view):
     lab.dvw(*RUN)
     lab.edit(samples=5)
@@ -153,6 +156,7 @@ def test_green_means_complete(lab, view):
     assert not view.assert_agrees_with_status()
 
 
+@pytest.mark.slow
 def test_a_backfill_loads_the_model_once_and_records_each_partition_as_it_completes(lab, view, monkeypatch):
     second = shutil.copytree(lab.fields["models"][0]["id"], lab.folder / "second")
     lab.edit(models=[*lab.fields["models"], {"id": str(second)}])
@@ -175,7 +179,8 @@ def test_a_backfill_loads_the_model_once_and_records_each_partition_as_it_comple
     assert (op.backfill_policy, op.op.pool) == (dg.BackfillPolicy.single_run(), "generation")
 
 
-def test_the_sensor_sees_an_edited_gold_and_shows_a_typo(lab, view):
+@pytest.mark.slow
+def test_the_sensor_sees_an_edited_gold_and_shows_a_typo(lab, view, monkeypatch):
     lab.dvw(*RUN)
     view.let_the_sensor_work()
     lab.write_problems(6, gold="3")
@@ -185,6 +190,8 @@ def test_the_sensor_sees_an_edited_gold_and_shows_a_typo(lab, view):
 
     lab.edit(sample=3)
     assert view.let_the_sensor_work() == ["small"]
+    monkeypatch.setattr(watch, "_SECONDS_BETWEEN_FULL_LOOKS", 0)
+    assert not view.let_the_sensor_work()  # a failure waits for an edit
     assert "Did you mean `samples`?" in view.check("problem_subset", "the_study_can_be_built").description
     graph = view.definitions().resolve_asset_graph()
     assert "Did you mean `samples`?" in " ".join(graph.get(key("problem_subset")).description.split())
@@ -208,6 +215,7 @@ def test_nothing_that_only_looks_runs_a_studys_own_grader(lab, view, monkeypatch
     assert not (lab.folder / "their_grader.py.ran").exists()
 
 
+@pytest.mark.slow
 def test_a_log_that_is_damaged_or_full_costs_no_result(lab, fill, monkeypatch):
     fill()
     history = instance_home(lab.data) / "history"

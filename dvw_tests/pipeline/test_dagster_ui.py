@@ -94,7 +94,11 @@ def test_a_kill_more_samples_a_backfill_and_the_way_from_a_figure_to_a_chain(tmp
         eventually(page, "/assets/small/report?view=checks", "It rests on all 40 problems.")
         assert lab.dvw("status", "small").count("20/20") == 4
         with dg.DagsterInstance.from_config(str(lab.data / ".dagster")) as instance:
-            logs = [each for run in instance.get_runs() for each in instance.all_logs(run.run_id)]
+            [backfill] = instance.get_backfills()
+            its_runs = dg.RunsFilter(tags={"dagster/backfill": backfill.backfill_id})
+            wait_until(lambda: all(run.is_success for run in instance.get_runs(its_runs)))
+            [run] = instance.get_runs(its_runs)
+            logs = instance.all_logs(run.run_id)
         assert sum(each.user_message.startswith("Loading tiny") for each in logs) == 1
 
         page.goto("/assets/small/figures")
