@@ -1,5 +1,7 @@
 """The `dvw` command. Each module imports its heavy libraries only when its command runs."""
 
+import atexit
+import gc
 import signal
 import sys
 from importlib import import_module
@@ -39,6 +41,7 @@ for _name in _COMMANDS:
 def main() -> None:
     # A scheduler's SIGTERM gets the same clean stop as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    atexit.register(gc.freeze)  # Python's last sweep of the heap is a sixth of a quick command
     try:
         app()
     except UserError as error:
