@@ -185,13 +185,9 @@ class Combination:
         }
 
         def mode_name(mode: str, study: Study) -> str:
-            return (
-                mode
-                if mode not in unclear
-                else study.name
-                if mode == UNNAMED_MODE
-                else f"{mode}_{study.name}"
-            )
+            if mode not in unclear:
+                return mode
+            return study.name if mode == UNNAMED_MODE else f"{mode}_{study.name}"
 
         modes = {}
         for member, arm, _ in stored:

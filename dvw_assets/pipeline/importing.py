@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import uuid4
 
 import tomlkit
@@ -74,7 +74,7 @@ def _write(source: Conversion | Combination, name: str, folder: StudyFolder) -> 
     write_problems_file(folder, problems, {})
     if isinstance(source, Combination):
         source.write_overrides(folder)
-    lists = {
+    lists: dict[str, list[Any]] = {
         "warnings": source.notes.written(serious=True),
         "notes": source.notes.written(serious=False),
         "problems": [[*partition, count] for partition, count in source.expected.items()],

@@ -8,6 +8,7 @@ from typing import Any
 
 from dvw_assets.errors import UserError
 from dvw_assets.sources.cells import cell_text, is_blank
+from dvw_assets.sources.json_rows import dig
 from dvw_assets.sources.notes import Notes, quoted
 from dvw_assets.sources.records import Record, column_key
 
@@ -53,11 +54,7 @@ def _flattened(fields: Mapping[str, Any]) -> Iterable[tuple[str, Any]]:
         if isinstance(value, dict):
             yield from ((f"{name}.{inner}", each) for inner, each in value.items())
         elif isinstance(value, list) and value and isinstance(value[0], dict) and "role" not in value[0]:
-            for inner in value[0]:
-                yield (
-                    f"{name}.{inner}",
-                    [each.get(inner) if isinstance(each, dict) else None for each in value],
-                )
+            yield from ((f"{name}.{inner}", [dig(each, inner) for each in value]) for inner in value[0])
     yield from fields.items()
 
 
@@ -101,11 +98,8 @@ class Roles:
         return columns[0] if columns else None
 
     def is_free(self, column: Column) -> bool:
-        taken = any(
-            own is column or column.name.startswith(f"{own.name}.")
-            for each in self.chosen.values()
-            for own in each
-        )
+        chosen = (own for each in self.chosen.values() for own in each)
+        taken = any(own is column or column.name.startswith(f"{own.name}.") for own in chosen)
         return column.filled > 0 and column.key not in self._reserved and not taken
 
     @property
@@ -140,12 +134,7 @@ class Roles:
         order = list(self.columns.values())
         roles = sorted(self.chosen, key=lambda role: order.index(self.chosen[role][0]))
         read = {role: [column.name for column in self.chosen[role]] for role in roles}
-        used = {
-            column_key(part)
-            for names in read.values()
-            for name in names
-            for part in (name, name.split(".")[0])
-        }
+        used = keys_of(*([name, name.split(".")[0]] for names in read.values() for name in names))
         notes.columns(read, (name for name in self._names if name and column_key(name) not in used))
 
     def _survey(self, records: Iterable[Record]) -> None:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from dvw_assets.grading import same_answer
 from dvw_assets.sources.cells import cell_text, is_blank, is_prose, read_level, spoken_text
 from dvw_assets.sources.choices import CHOICES_NAMES, Choices, find_choices, read_choices
 from dvw_assets.sources.columns import Cells, Column, Roles, alike
@@ -40,6 +41,7 @@ _NUMBERING = re.compile(
     r"\d+(?:\.\d+)*[a-z]?[.)]?|[\w./-]+\.json|[0-9a-f-]{16,}",
     re.IGNORECASE,
 )
+_PLAIN_WORD = re.compile(r"(?<![\\\w])[^\W\d]{2,}")
 _PLACEHOLDER = re.compile(r"\{(?P<name>[^{}]+)\}")
 _TAKES_BRACES = re.compile(r"(?:\\[a-zA-Z]+(?:\{[^{}]*\})*|[\^_])\Z")
 _TYPED_NEWLINE = re.compile(r"\\n(?![a-zA-Z])")  # a shell leaves \n as it is
@@ -53,6 +55,17 @@ class ProblemCells(NamedTuple):
     choices: Choices | None = None
     level: int | None = None
     subject: str | None = None
+
+    @property
+    def gold_text(self) -> str:
+        return self.gold.text if self.gold else ""
+
+    def has_other_gold_than(self, other: "ProblemCells") -> bool:
+        own, theirs = self.gold_text, other.gold_text
+        return bool(own and theirs and own != theirs) and not same_answer(own, theirs)
+
+    def filled_from(self, other: "ProblemCells") -> "ProblemCells":
+        return other._replace(**{name: own for name, own in self._asdict().items() if own is not None})
 
 
 def is_numbering(column: Column) -> bool:
@@ -76,10 +89,7 @@ def first_gold(value: Any) -> str | None:
 
 def is_worked_solution(column: Column) -> bool:
     """Whether the column holds explanations, with no final answer marked in them."""
-    return (
-        column.share(lambda text: len(re.findall(r"(?<![\\\w])[^\W\d]{2,}", first_gold(text) or "")) > 7)
-        > 0.5
-    )
+    return column.share(lambda text: len(_PLAIN_WORD.findall(first_gold(text) or "")) > 7) > 0.5
 
 
 def agreeing_golds(roles: Roles, role: str, candidates: Sequence[Column], weak: set[str]) -> list[Column]:
@@ -95,12 +105,8 @@ def agreeing_golds(roles: Roles, role: str, candidates: Sequence[Column], weak: 
     )
     if rivals and not lettered and not any(column_key(name) in roles.columns for name in CHOICES_NAMES):
         raise roles.doubt(role, [best, *rivals])
-    if best.filled == roles.height:
-        return [best]
-    return [
-        best,
-        *(other for other in others if other.key not in weak or best.filled + other.filled == roles.height),
-    ]
+    fillers = [own for own in others if own.key not in weak or best.filled + own.filled == roles.height]
+    return [best] if best.filled == roles.height else [best, *fillers]
 
 
 class ProblemColumns:

@@ -97,9 +97,13 @@ def _check_choices(
     """Leaves out the few problems with several right choices. Refuses any other gold that is no choice."""
     listing = {id_: own for id_, own in problems.items() if own.cells.choices and own.cells.gold}
     letters = letters_of(listing)
-    several = [id_ for id_ in listing if not letters[id_] and SEVERAL_LETTERS.fullmatch(listing[id_].gold)]
+    several = {
+        id_
+        for id_, own in listing.items()
+        if not letters[id_] and SEVERAL_LETTERS.fullmatch(own.cells.gold_text)
+    }
     for problem_id, own in list(problems.items()) if listing else []:
-        gold = own.gold
+        gold, question = own.cells.gold_text, own.cells.question or ""
         if problem_id in several and 2 * len(several) < len(listing):
             notes.count("Problems with several right choices, left out", own.place, serious=True)
             del problems[problem_id]
@@ -108,11 +112,7 @@ def _check_choices(
                 f"{own.place}: the gold answer {gold!r:.60} is no choice. Write the letter of one choice. "
                 f"If the problems are not multiple choice, set {option('choices', '')}."
             )
-        elif (
-            problem_id not in listing
-            and re.fullmatch("[A-J]", gold)
-            and gold not in (own.cells.question or "")
-        ):
+        elif problem_id not in listing and re.fullmatch("[A-J]", gold) and gold not in question:
             raise UserError(
                 f"{own.place}: the gold answer is {gold}, but there are no choices. Fill them in."
             )

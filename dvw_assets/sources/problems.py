@@ -31,10 +31,6 @@ class PlacedProblem(NamedTuple):
     place: str
     cells: ProblemCells
 
-    @property
-    def gold(self) -> str:
-        return self.cells.gold.text if self.cells.gold else ""
-
 
 def letters_of(problems: Mapping[str, PlacedProblem]) -> dict[str, str | None]:
     """The right letter of each problem with choices and a gold. None where the gold is no choice."""
@@ -43,7 +39,7 @@ def letters_of(problems: Mapping[str, PlacedProblem]) -> dict[str, str | None]:
     }
     if not listing:
         return {}
-    golds = [problems[problem_id].gold for problem_id in listing]
+    golds = [problems[problem_id].cells.gold_text for problem_id in listing]
     place = problems[next(iter(listing))].place
     return dict(zip(listing, gold_letters(golds, list(listing.values()), place), strict=True))
 

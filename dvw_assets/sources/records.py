@@ -102,6 +102,7 @@ class UserFile:
     @contextmanager
     def readable(self, *faults: type[BaseException]) -> Iterator[None]:
         """Turns what a damaged file raises into a message."""
+        faults = (OSError, EOFError, zlib.error, *faults)
         try:
             yield
         except UnicodeError as error:
@@ -110,7 +111,7 @@ class UserFile:
             raise UserError(
                 f"{self.path} is not all {self.encoding} text. Save it as UTF-8{self.or_set('encoding')}."
             ) from error
-        except (OSError, EOFError, zlib.error, *faults) as error:
+        except faults as error:
             raise UserError(f"{self.path} cannot be read: {error}. Copy or export it again.") from error
 
     def torn(self) -> None:

@@ -1,5 +1,6 @@
 """Which columns of a table hold the chains and which the gold: guessed by name, checked by value."""
 
+from functools import partial
 from typing import NamedTuple
 
 from dvw_assets.sources import problem_columns as usual
@@ -38,11 +39,8 @@ class ChainColumns(NamedTuple):
 
 def find_chain_columns(roles: Roles, notes: Notes, *, golds_elsewhere: bool) -> ChainColumns:
     """Gives out all roles."""
-    asked = (
-        []
-        if usual.is_template(roles)
-        else roles.candidates("question", usual.QUESTION_NAMES, usual.could_ask)
-    )
+    templated = usual.is_template(roles)
+    asked = [] if templated else roles.candidates("question", usual.QUESTION_NAMES, usual.could_ask)
     if [own.key for own in asked[:2]] == ["problem", "question"] and not alike(asked[0], asked[1]):
         roles.named = {"context": asked.pop(0).name, **roles.named}
     question = asked[0] if asked else None
@@ -101,11 +99,7 @@ def _is_asked(survey: ChainSurvey, text: Column) -> bool:
 def _find_golds(survey: ChainSurvey, text: Column | None, elsewhere: bool) -> list[Column]:
     roles = survey.roles
     plain = roles.candidates("gold", names.CHAIN_GOLD_NAMES)
-    weak = (
-        []
-        if plain
-        else roles.candidates("gold", names.WEAK_GOLD_NAMES, lambda own: _could_be_gold(survey, own))
-    )
+    weak = [] if plain else roles.candidates("gold", names.WEAK_GOLD_NAMES, partial(_could_be_gold, survey))
     # These two are the data set's in some tables and the model's in others.
     unsure = [own for own in roles.free if own.key in ("answer", "finalanswer")]
     unsure.sort(key=lambda own: own.key)
@@ -115,14 +109,9 @@ def _find_golds(survey: ChainSurvey, text: Column | None, elsewhere: bool) -> li
         if unsure and _is_the_models(survey, unsure[0], text, next(iter(plain or weak), None), elsewhere):
             roles.give("answer", [unsure.pop(0)])
     # Qwen2.5-Math's `gt` is the data set's `answer` after a cleaning that can ruin it, as in "4:30p..".
-    if (
-        "gtcot" in roles.columns
-        and "gold" not in roles.named
-        and plain
-        and unsure
-        and alike(plain[0], unsure[0], usual.first_gold)
-    ):
-        plain = unsure[:1] if unsure[0].filled == roles.height else plain
+    cleaned = "gtcot" in roles.columns and "gold" not in roles.named and plain and unsure
+    if cleaned and unsure[0].filled == roles.height and alike(plain[0], unsure[0], usual.first_gold):
+        plain = unsure[:1]
     ranked = plain or ([] if "gold" in roles.named else [*unsure[:1], *weak])
     golds = usual.agreeing_golds(roles, "gold", ranked, keys_of(names.WEAK_GOLD_NAMES))
     roles.give("gold", golds)

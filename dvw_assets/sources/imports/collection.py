@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import IO, NamedTuple
 
 from dvw_assets.errors import UserError
-from dvw_assets.grading import same_answer
 from dvw_assets.sources.cells import well_formed
 from dvw_assets.sources.imports.source import ImportedChain, Source, SourceSettings
 from dvw_assets.sources.problem_columns import MAX_QUESTION_CHARACTERS, ProblemCells
@@ -98,11 +97,7 @@ class Collection:
 
     def _drop_duplicate(self, chain: ImportedChain, bundle: Bundle, sample: str) -> None:
         differs = bundle.contents[sample] != _content_of(chain)
-        what = (
-            "Chains with the problem and sample of a different one"
-            if differs
-            else "Duplicates of an earlier chain"
-        )
+        what = "Chains with the problem and sample of a different one" if differs else "Duplicates of a chain"
         self.source.notes.count(f"{what}, dropped", chain.place, serious=differs)
         bundle.duplicates += 1
         if differs:
@@ -123,13 +118,8 @@ class Collection:
         if own == known and chain.problem_id in self.problems:
             return
         clash = None
-        if (
-            own.gold
-            and known.gold
-            and own.gold.text != known.gold.text
-            and not same_answer(own.gold.text, known.gold.text)
-        ):
-            clash = f"the gold answer {own.gold.text!r:.60}, but {known.gold.text!r:.60}"
+        if own.has_other_gold_than(known):
+            clash = f"the gold answer {own.gold_text!r:.60}, but {known.gold_text!r:.60}"
         elif None not in (own.level, known.level) and own.level != known.level:
             clash = f"level {own.level}, but {known.level}"
         elif own.choices and known.choices and own.choices.texts != known.choices.texts:
@@ -139,8 +129,7 @@ class Collection:
                 f"{chain.place}: problem {chain.problem_id!r} has {clash} at {place}. Correct one, or give "
                 "different problems different ids."
             )
-        merged = (new if old is None else old for old, new in zip(known, own, strict=True))
-        self.problems[chain.problem_id] = PlacedProblem(place, ProblemCells(*merged))  # type: ignore[arg-type]
+        self.problems[chain.problem_id] = PlacedProblem(place, known.filled_from(own))
 
     def _enforce_limits(self, chain: ImportedChain, bundle: Bundle) -> None:
         for count, limit, what in (

@@ -90,11 +90,7 @@ class Conversion:
         kind = infer_kind([own.gold or "" for own in problems], all(own.options for own in problems))
         question = Question(problem.question or "", tuple(problem.options or ()))
         stated = chain.cuts[max(chain.cuts)]["answer"] if chain.cuts else chain.answer
-        read = (
-            answer_kind(kind).read_finished(chain.text or "", question)
-            if chain.stopped is not False
-            else None
-        )
+        read = chain.stopped is not False and answer_kind(kind).read_finished(chain.text or "", question)
         return {
             "from": self.notes.within(chain.place),
             "problem": problem.problem_id,
@@ -119,11 +115,8 @@ class Conversion:
                 chains.append((key.problem_id, sample, 0, *(getattr(chain, name) for name in _STATED)))
                 cuts.append(self._cuts_of(chain))
                 cut_count, characters = cut_count + len(cuts[-1]), characters + len(chain.text or "")
-            if (
-                cut_count >= _BATCH_CUTS
-                or characters >= _BATCH_CHARACTERS
-                or number == len(self._found.bundles)
-            ):
+            is_last = number == len(self._found.bundles)
+            if is_last or cut_count >= _BATCH_CUTS or characters >= _BATCH_CHARACTERS:
                 yield list(self._split(owners, chains, cuts))
                 owners, chains, cuts, cut_count, characters = [], [], [], 0, 0
 

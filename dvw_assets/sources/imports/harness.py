@@ -4,12 +4,14 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pydantic import BaseModel
+
 from dvw_assets.sources import problem_columns as usual
 from dvw_assets.sources.cells import cell_text, read_level
 from dvw_assets.sources.choices import read_choices
 from dvw_assets.sources.columns import usual_cell
 from dvw_assets.sources.golds import Gold
-from dvw_assets.sources.imports.source import Source
+from dvw_assets.sources.imports.source import Source, TokenCount
 from dvw_assets.sources.json_rows import read_document
 from dvw_assets.sources.problem_columns import ProblemCells
 
@@ -22,6 +24,23 @@ class HarnessRun(NamedTuple):
     task: str
     stamp: str
     results: Any
+
+
+class HarnessSettings(BaseModel):
+    max_gen_toks: TokenCount | None = None
+    max_new_tokens: TokenCount | None = None
+    max_tokens: TokenCount | None = None
+    max_completion_tokens: TokenCount | None = None
+    temperature: float | None = None
+    do_sample: bool | None = None
+
+    @property
+    def limit(self) -> int | None:
+        return self.max_gen_toks or self.max_new_tokens or self.max_tokens or self.max_completion_tokens
+
+    @property
+    def mode(self) -> str | None:
+        return mode_named_by(0 if self.do_sample is False else self.temperature)
 
 
 def run_of(path: Path, source: Source) -> HarnessRun:

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, TypeAdapter
+from pydantic import BaseModel
 
 from dvw_assets.sources.cells import cell_text, is_blank, read_verdict, spoken_text
 from dvw_assets.sources.golds import read_gold
-from dvw_assets.sources.imports.harness import mode_named_by, problem_of, tell_fields
+from dvw_assets.sources.imports.harness import HarnessSettings, problem_of, tell_fields
 from dvw_assets.sources.imports.source import (
     ImportedChain,
     Source,
@@ -35,18 +35,9 @@ MAX_LOG_BYTES = 64_000_000_000
 _JSON_START = re.compile(r'\s*\{\s*"version":\s*\d+,\s*"status":\s*"\w+",\s*"eval":')
 _INSPECT_FIELDS = {
     **{"id": "id", "sample": "epoch", "question": "input", "choices": "choices", "gold": "target"},
-    **{
-        "text": "output.choices",
-        "tokens": "output.usage",
-        "correct": "scores",
-        "level and subject": "metadata",
-    },
+    **{"text": "output.choices", "tokens": "output.usage", "correct": "scores"},
+    "level and subject": "metadata",
 }
-
-
-class _InspectSettings(BaseModel):
-    max_tokens: TokenCount | None = None
-    temperature: float | None = None
 
 
 class _InspectUsage(BaseModel):
@@ -54,9 +45,7 @@ class _InspectUsage(BaseModel):
     reasoning_tokens: TokenCount | None = None
 
 
-class _InspectSample(BaseModel):
-    model_config = ConfigDict(coerce_numbers_to_str=True)
-
+class _InspectSample(BaseModel, coerce_numbers_to_str=True):
     id: str
     epoch: int = 1
     messages: list[dict[str, Any]] = []
@@ -66,18 +55,7 @@ class _InspectSample(BaseModel):
     def attached(self, text: Any) -> str:
         """Inspect may keep a long text once, and refer to it."""
         text = text if isinstance(text, str) else ""
-        return (
-            self.attachments.get(text.removeprefix("attachment://"), text)
-            if text.startswith("attachment://")
-            else text
-        )
-
-
-_INSPECT_SETTINGS, _INSPECT_USAGE, _INSPECT_SAMPLE = (
-    TypeAdapter(_InspectSettings),
-    TypeAdapter(_InspectUsage),
-    TypeAdapter(_InspectSample),
-)
+        return self.attachments.get(text.removeprefix("attachment://"), text)
 
 
 def is_log(file: UserFile) -> bool:
@@ -94,7 +72,7 @@ def read_chains(path: Path, source: Source) -> Iterator[ImportedChain]:
     run, name = dig(header.fields, "eval"), source.notes.within(path)
     configs = (dig(run, "model_generate_config"), dig(header.fields, "plan", "config"))
     stated = {key: value for config in configs if isinstance(config, dict) for key, value in config.items()}
-    settings = validated(_INSPECT_SETTINGS, stated, header)
+    settings = validated(HarnessSettings, stated, header)
     task = (cell_text(dig(run, "task")) or "task").rpartition("/")[2]
     steps = dig(header.fields, "plan", "steps")
     solvers = (
@@ -107,7 +85,7 @@ def read_chains(path: Path, source: Source) -> Iterator[ImportedChain]:
     for number, record in enumerate(parts, 1):
         if number == 1:
             tell_fields(source, _INSPECT_FIELDS, record.fields)
-        sample = validated(_INSPECT_SAMPLE, record.fields, record)
+        sample = validated(_InspectSample, record.fields, record)
         question, target = spoken_text(record.fields.get("input"), "user"), record.fields.get("target")
         gold = None if is_blank(target) else read_gold(target, record, any_of=True)
         choices, metadata = record.fields.get("choices"), record.fields.get("metadata")
@@ -118,11 +96,11 @@ def read_chains(path: Path, source: Source) -> Iterator[ImportedChain]:
             source.id_of(cells, f"{task}/{sample.id}") if question else f"{task}/{sample.id}",
             cells,
             cell_text(dig(run, "model")),
-            mode_named_by(settings.temperature),
+            settings.mode,
             arm,
             # A retry has the task's id, and repeats the samples that were done.
             sample=f"{dig(run, 'task_id')} {sample.id} {sample.epoch:04}",
-            limit_tokens=settings.max_tokens,
+            limit_tokens=settings.limit,
         )
         yield from _chains_in(record, sample, problem, source)
     if number == 0:
@@ -142,7 +120,7 @@ def _chains_in(
         source.notes.count(
             "Samples with several replies, of which the last is read and counted", record.place, serious=True
         )
-    usage = validated(_INSPECT_USAGE, dig(record.fields, "output", "usage") or {}, record)
+    usage = validated(_InspectUsage, dig(record.fields, "output", "usage") or {}, record)
     tokens = usage.output_tokens
     if tokens is not None and (usage.reasoning_tokens or 0) > tokens:  # some providers count them apart
         tokens += usage.reasoning_tokens or 0
@@ -153,10 +131,9 @@ def _chains_in(
     for number, choice in enumerate(choices):
         content = dig(choice, "message", "content")
         parts = content if isinstance(content, list) else [{"text": content}]
+        shown = [part for part in parts if not dig(part, "redacted")]
         thinking, reply = (
-            "\n".join(
-                filter(None, (sample.attached(dig(part, key)) for part in parts if not dig(part, "redacted")))
-            )
+            "\n".join(filter(None, (sample.attached(dig(part, key)) for part in shown)))
             for key in ("reasoning", "text")
         )
         # Inspect scores the first choice, and counts the tokens of all together.
@@ -186,27 +163,15 @@ def _zipped_parts(file: UserFile) -> Iterator[Record]:
     ):
         # A sample that was written again has the same name, and the later one stands.
         entries = {entry.filename: entry for entry in log.infolist()}
-        sizes = [
-            entry.file_size
-            for name, entry in entries.items()
-            if name.startswith(("samples/", "header", "_journal/start"))
-        ]
-        if (
-            len(entries) > MAX_ROWS
-            or sum(sizes) > MAX_LOG_BYTES
-            or max(sizes, default=0) > MAX_DOCUMENT_CHARACTERS
-        ):
-            raise file.over_limit(MAX_LOG_BYTES, f"bytes, or {MAX_DOCUMENT_CHARACTERS:,} in a sample")
+        samples = [name for name in entries if name.startswith("samples/") and name.endswith(".json")]
         header = next((name for name in ("header.json", "_journal/start.json") if name in entries), None)
         if header is None:
             raise zipfile.BadZipFile("it is no log of Inspect")
-        for name in [
-            header,
-            *(name for name in entries if name.startswith("samples/") and name.endswith(".json")),
-        ]:
-            yield _part(
-                file, name, parse_json(log.read(name).decode(errors="replace"), f"{file.path}, {name}")
-            )
+        sizes = [entries[name].file_size for name in (header, *samples)]
+        if len(sizes) > MAX_ROWS or sum(sizes) > MAX_LOG_BYTES or max(sizes) > MAX_DOCUMENT_CHARACTERS:
+            raise file.over_limit(MAX_LOG_BYTES, f"bytes, or {MAX_DOCUMENT_CHARACTERS:,} in a sample")
+        for name in (header, *samples):
+            yield _part(file, name, parse_json(log.read(name).decode(), f"{file.path}, {name}"))
 
 
 def _part(file: UserFile, position: str, fields: Any) -> Record:

@@ -6,11 +6,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from dvw_assets.errors import UserError
-from dvw_assets.grading import same_answer
 from dvw_assets.sources.columns import column_option
 from dvw_assets.sources.imports.source import ImportedChain, Source
 from dvw_assets.sources.notes import Notes
-from dvw_assets.sources.problem_columns import ProblemCells
 from dvw_assets.sources.problem_file import read_problem_file
 from dvw_assets.sources.records import UserFile
 
@@ -42,12 +40,8 @@ class ProblemJoin:
                 tell(f"{path.name}: {note}")
         self._has_ids = file.has_ids
         self._problems = {problem_id: cells for problem_id, (_, cells) in file.problems.items()}
-        self._questions = {
-            problem_id: _squeezed(cells.question) for problem_id, cells in self._problems.items()
-        }
-        self._by_question = {
-            question: problem_id for problem_id, question in reversed(self._questions.items())
-        }
+        self._questions = {id_: _squeezed(cells.question) for id_, cells in self._problems.items()}
+        self._by_question = {question: id_ for id_, question in reversed(self._questions.items())}
         words = {question: set(_WORDS.findall(question)) or {""} for question in self._by_question}
         uses = Counter(word for own in words.values() for word in own)
         self._by_rarest_word: dict[str, list[str]] = defaultdict(list)
@@ -64,12 +58,9 @@ class ProblemJoin:
             if (problem_id := self._found[key]) is None:
                 yield chain
                 continue
-            cells = (
-                new if new is not None else old
-                for new, old in zip(self._problems[problem_id], chain.problem, strict=True)
-            )
+            cells = self._problems[problem_id].filled_from(chain.problem)
             sample = chain.sample and f"{chain.problem_id} {chain.sample}"
-            yield chain._replace(problem_id=problem_id, problem=ProblemCells(*cells), sample=sample)  # type: ignore[arg-type]
+            yield chain._replace(problem_id=problem_id, problem=cells, sample=sample)
         self._check_fit()
 
     def _look_up(self, chain: ImportedChain) -> str | None:
@@ -94,7 +85,7 @@ class ProblemJoin:
                 chain.place,
                 serious=True,
             )
-        elif _golds_differ(chain.problem, self._problems[found]):
+        elif not self._problems[found].choices and chain.problem.has_other_gold_than(self._problems[found]):
             self._other_golds[found] = chain.place
         return found
 
@@ -112,11 +103,7 @@ class ProblemJoin:
     def _check_fit(self) -> None:
         matched = set(self._found.values()) - {None}
         if not matched or 2 * len(self._other_golds) > max(len(matched), 2):
-            fault = (
-                "disagrees with most of the chains' gold answers"
-                if matched
-                else "has none of the chains' problems"
-            )
+            fault = "disagrees with most of the chains' golds" if matched else "has none of the problems"
             raise UserError(
                 f"{self._path} {fault}. Give the problems that were asked, with the ids that the chains have."
             )
@@ -137,9 +124,3 @@ def _names_in(chain: ImportedChain) -> list[str]:
 
 def _squeezed(text: str | None) -> str:
     return " ".join((text or "").split())
-
-
-def _golds_differ(own: ProblemCells, listed: ProblemCells) -> bool:
-    if not own.gold or not listed.gold or listed.choices:
-        return False
-    return own.gold.text != listed.gold.text and not same_answer(own.gold.text, listed.gold.text)

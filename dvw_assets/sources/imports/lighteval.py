@@ -5,12 +5,12 @@ from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel
 
 from dvw_assets.sources.cells import cell_text
 from dvw_assets.sources.golds import read_gold
-from dvw_assets.sources.imports.harness import NOT_GENERATED, mode_named_by, problem_of, run_of, tell_fields
-from dvw_assets.sources.imports.source import ImportedChain, Source, TokenCount, settings_in, validated
+from dvw_assets.sources.imports.harness import NOT_GENERATED, HarnessSettings, problem_of, run_of, tell_fields
+from dvw_assets.sources.imports.source import ImportedChain, Source, settings_in, validated
 from dvw_assets.sources.json_rows import dig
 from dvw_assets.sources.problem_columns import ProblemCells
 from dvw_assets.sources.records import Record
@@ -24,11 +24,6 @@ _NESTED_FIELDS = {
 }
 
 
-class _LightevalSettings(BaseModel):
-    max_new_tokens: TokenCount | None = None
-    temperature: float | None = None
-
-
 class _LightevalRow(BaseModel):
     id: str | None = None
     question: str
@@ -38,14 +33,11 @@ class _LightevalRow(BaseModel):
     generation_size: int | None = None
 
 
-_LIGHTEVAL_SETTINGS, _LIGHTEVAL_ROW = TypeAdapter(_LightevalSettings), TypeAdapter(_LightevalRow)
-
-
 def read_chains(path: Path, source: Source) -> Iterator[ImportedChain]:
     run = run_of(path, source)
     general = dig(run.results, "config_general")
     stated = dig(general, "generation_parameters") or dig(general, "model_config", "generation_parameters")
-    settings = validated(_LIGHTEVAL_SETTINGS, stated or {}, Record(path, "its results file", {}))
+    settings = validated(HarnessSettings, stated or {}, Record(path, "its results file", {}))
     # The flat schema has a row per kind of metric, each from a request of its own.
     most_chains: dict[str, int] = {}
     for record in source.records(path):
@@ -68,9 +60,9 @@ def read_chains(path: Path, source: Source) -> Iterator[ImportedChain]:
             f"{run.task}/{row.id or source.id_of(ProblemCells(row.question, gold))}",
             problem_of(row.question, gold, None, dig(record.fields, "doc", "specific"), source),
             cell_text(dig(general, "model_name")),
-            mode_named_by(settings.temperature),
+            settings.mode,
             settings_in(stated),
-            limit_tokens=settings.max_new_tokens or max(row.generation_size or 0, 0) or None,
+            limit_tokens=settings.limit or max(row.generation_size or 0, 0) or None,
         )
         for number, text in enumerate(row.predictions):
             length = len(row.token_ids[number]) if counted else None
@@ -100,6 +92,6 @@ def _read_row(record: Record) -> _LightevalRow:
             "token_ids": dig(response, "output_tokens") or [],
             "generation_size": dig(doc, "generation_size"),
         }
-    row = validated(_LIGHTEVAL_ROW, fields, record)
+    row = validated(_LightevalRow, fields, record)
     row.token_ids = [ids for ids in row.token_ids if isinstance(ids, list)]
     return row

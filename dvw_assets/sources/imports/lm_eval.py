@@ -4,38 +4,21 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel
 
 from dvw_assets.sources.cells import cell_text, read_verdict
 from dvw_assets.sources.choices import CHOICES_NAMES
 from dvw_assets.sources.columns import usual_cell
 from dvw_assets.sources.golds import read_gold
-from dvw_assets.sources.imports.harness import NOT_GENERATED, mode_named_by, problem_of, run_of, tell_fields
-from dvw_assets.sources.imports.source import ImportedChain, Source, TokenCount, settings_in, validated
+from dvw_assets.sources.imports.harness import NOT_GENERATED, HarnessSettings, problem_of, run_of, tell_fields
+from dvw_assets.sources.imports.source import ImportedChain, Source, settings_in, validated
 from dvw_assets.sources.json_rows import dig
 from dvw_assets.sources.problem_columns import CONTEXT_NAMES, QUESTION_NAMES
 
 _LM_EVAL_FIELDS = {
-    "id": "doc_id",
-    "question": "doc",
-    "gold": "target",
-    "text": "resps",
-    "settings": "arguments",
-    "correct": "exact_match",
+    **{"id": "doc_id", "question": "doc", "gold": "target"},
+    **{"text": "resps", "settings": "arguments", "correct": "exact_match"},
 }
-
-
-class _LmEvalSettings(BaseModel):
-    max_gen_toks: TokenCount | None = None
-    max_new_tokens: TokenCount | None = None
-    max_tokens: TokenCount | None = None
-    max_completion_tokens: TokenCount | None = None
-    temperature: float | None = None
-    do_sample: bool | None = None
-
-    @property
-    def limit(self) -> int | None:
-        return self.max_gen_toks or self.max_new_tokens or self.max_tokens or self.max_completion_tokens
 
 
 class _LmEvalLine(BaseModel):
@@ -44,9 +27,6 @@ class _LmEvalLine(BaseModel):
     target: Any
     resps: list[list[Any]]
     filter: str | None = None
-
-
-_LM_EVAL_SETTINGS, _LM_EVAL_LINE = TypeAdapter(_LmEvalSettings), TypeAdapter(_LmEvalLine)
 
 
 def read_chains(path: Path, source: Source) -> Iterator[ImportedChain]:
@@ -61,7 +41,7 @@ def read_chains(path: Path, source: Source) -> Iterator[ImportedChain]:
     }
     first_filter: dict[int, str | None] = {}
     for record in source.records(path):
-        line = validated(_LM_EVAL_LINE, record.fields, record)
+        line = validated(_LmEvalLine, record.fields, record)
         texts = dig(line.resps, 0)
         if not texts or not all(isinstance(text, str) for text in texts):
             source.notes.count(NOT_GENERATED, record.place)
@@ -76,8 +56,7 @@ def read_chains(path: Path, source: Source) -> Iterator[ImportedChain]:
         arguments = record.fields.get("arguments")
         prompt = dig(arguments, "gen_args_0", "arg_0") or dig(arguments, 0, 0)
         stated = dig(arguments, "gen_args_0", "arg_1") or dig(arguments, 0, 1)
-        settings = validated(_LM_EVAL_SETTINGS, stated or {}, record)
-        temperature = 0 if settings.do_sample is False else settings.temperature
+        settings = validated(HarnessSettings, stated or {}, record)
         question, context = (
             cell_text(usual_cell(line.doc, names)) for names in (QUESTION_NAMES, CONTEXT_NAMES)
         )
@@ -91,8 +70,8 @@ def read_chains(path: Path, source: Source) -> Iterator[ImportedChain]:
                 question or cell_text(prompt), gold, usual_cell(line.doc, CHOICES_NAMES), line.doc, source
             ),
             model,
-            mode_named_by(temperature),
-            settings_in(None if temperature == 0 else stated, **prompting),
+            settings.mode,
+            settings_in(None if settings.mode == "greedy" else stated, **prompting),
             source_correct=read_verdict(record.fields.get("exact_match")) if len(texts) == 1 else None,
             limit_tokens=settings.limit,
         )

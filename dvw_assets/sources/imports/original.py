@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, TypeAdapter
+from pydantic import BaseModel, Field, FiniteFloat
 
 from dvw_assets.sources.golds import read_gold
 from dvw_assets.sources.imports.harness import problem_of, tell_fields
@@ -27,9 +27,7 @@ _ORIGINAL_FIELDS = {
 Cap = Annotated[int, Field(ge=1, le=MAX_CAP)]
 
 
-class _Line(BaseModel):
-    model_config = ConfigDict(coerce_numbers_to_str=True)
-
+class _Line(BaseModel, coerce_numbers_to_str=True):
     unique_id: Annotated[str, Field(min_length=1)]
     gold: str
     sample: int
@@ -41,16 +39,13 @@ class _Line(BaseModel):
     text: str | None = None
 
 
-_LINE = TypeAdapter(_Line)
-
-
 def read_chains(path: Path, source: Source) -> Iterator[ImportedChain]:
     model, mode = _arm_in_path(path, source)
     named_level = "".join(_LEVEL_IN_NAME.findall(path.name)[:1])
     for number, record in enumerate(source.records(path)):
         if number == 0:
             tell_fields(source, _ORIGINAL_FIELDS, record.fields)
-        line = validated(_LINE, record.fields, record)
+        line = validated(_Line, record.fields, record)
         own = {name: value for name, value in record.fields.items() if name != "by_L" and value is not None}
         problem = problem_of(
             line.problem, read_gold(line.gold, record), None, {"level": named_level, **own}, source

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, NotRequired, TypeVar
 
-from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, with_config
 from typing_extensions import TypedDict
 
 from dvw_assets.sources.cells import cell_text, read_number
@@ -15,7 +15,7 @@ from dvw_assets.sources.records import Record, UserFile, column_key
 from dvw_assets.sources.tables import read_records
 from dvw_assets.study import MAX_CAP
 
-T = TypeVar("T")
+T = TypeVar("T", bound=BaseModel)
 TokenCount = Annotated[int, Field(ge=0, le=MAX_CAP)]
 SourceSettings = tuple[tuple[str, str], ...]
 THINKING_START, THINKING_END = "<think>", "</think>"
@@ -101,7 +101,7 @@ class Source:
         Data sets that were put together each count from the start, so an id may be taken by another
         problem. `worded_freely` says that the question is a prompt, which may differ between arms.
         """
-        gold = problem.gold and problem.gold.text
+        gold = problem.gold_text
         key = problem.choices.after(problem.question) if problem.choices else problem.question, gold
         if key not in self._ids:
             number, mark = str(len(self._ids) + 1), gold if worded_freely else key
@@ -110,9 +110,9 @@ class Source:
         return self._ids[key]
 
 
-def validated(adapter: TypeAdapter[T], fields: Any, record: Record) -> T:
+def validated(model: type[T], fields: Any, record: Record) -> T:
     try:
-        return adapter.validate_python(fields)
+        return model.model_validate(fields)
     except ValidationError as error:
         fault = error.errors()[0]
         found = "" if fault["type"] == "missing" else f" (found {fault['input']!r:.60})"

@@ -54,10 +54,8 @@ def read_chains(path: Path, source: Source) -> Iterator[ImportedChain]:
     named = source.options.columns
 
     def records() -> Iterator[Record]:
-        return (
-            record._replace(fields=gathered(record.fields))
-            for record in source.records(path, known_keys(named))
-        )
+        for record in source.records(path, known_keys(named)):
+            yield record._replace(fields=gathered(record.fields))
 
     roles = Roles(records(), named, column_option)
     if not roles.height:
@@ -76,12 +74,8 @@ def read_chains(path: Path, source: Source) -> Iterator[ImportedChain]:
             continue
         for position, own in enumerate(_each_chain(record, cells), 1):
             sample = f"{problem.sample} {position:04}" if problem.sample else None
-            yield _chain(
-                problem._replace(place=f"{record.place}, chain {position}", sample=sample),
-                own,
-                record,
-                source,
-            )
+            placed = problem._replace(place=f"{record.place}, chain {position}", sample=sample)
+            yield _chain(placed, own, record, source)
     groups.require_none(roles)
 
 
@@ -163,12 +157,8 @@ def _chain(problem: ImportedChain, cells: dict[str, Any], record: Record, source
     for role, read in (("text", text), ("answer", answer)):
         if read is None and not is_blank(cells.get(role)) and listed_chains(cells[role]) is not None:
             raise record.fault(f"the {role} is not a single text. Give each chain its own row")
-    gold = problem.problem.gold
-    if (
-        answer
-        and (MISSING_MARK.fullmatch(answer) or answer in _NO_ANSWER_MARKS)
-        and not (gold and gold.text == answer)
-    ):
+    is_mark = answer and (MISSING_MARK.fullmatch(answer) or answer in _NO_ANSWER_MARKS)
+    if is_mark and answer != problem.problem.gold_text:
         answer = None
     if answer and text is None and ("\n" in answer or "\\boxed" in answer or is_prose(answer)):
         text, answer = answer, None  # a `prediction` that is the whole reply
@@ -181,8 +171,8 @@ def _chain(problem: ImportedChain, cells: dict[str, Any], record: Record, source
         text = with_backslashes(text)
         source.notes.count("Chains whose backslashes had become control characters, mended", problem.place)
     verdict, score = read_verdict(cells.get("correct")), last_number(cells.get("score"))
-    for role, read in (("correct", verdict), ("score", score)):
-        if read is None and not _is_missing(cells.get(role)):
+    for role, value in (("correct", verdict), ("score", score)):
+        if value is None and not _is_missing(cells.get(role)):
             raise record.fault(f"{role} cannot be {cells[role]!r:.60}. Correct it")
     return problem._replace(
         text=with_thinking(thinking, text),

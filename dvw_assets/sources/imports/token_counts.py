@@ -21,14 +21,9 @@ class TokenCounter:
 
         path = Path(name).expanduser()
         try:
-            file = (
-                path / _TOKENIZER_FILE
-                if path.is_dir()
-                else path
-                if path.exists()
-                else hf_hub_download(name, _TOKENIZER_FILE)
-            )
-            self._tokenizer = Tokenizer.from_file(str(file))
+            file = path / _TOKENIZER_FILE if path.is_dir() else path
+            found = file if path.exists() else hf_hub_download(name, _TOKENIZER_FILE)
+            self._tokenizer = Tokenizer.from_file(str(found))
         except Exception as error:  # the library raises nothing narrower
             cause = str(error).strip().partition("\n")[0]
             raise UserError(
