@@ -29,6 +29,8 @@ MOST_IN_TURN = 8
 TURNS_SECONDS = 1000
 _IN_TURN_PER_CACHE = 11
 _REVIEW_STEPS = 32
+# In a tight cache a chain runs this far past its cap, or its prefix might be evicted before it is forced.
+_OVERRUN_TOKENS = 3
 _REQUEST_IDS = count(1)  # never reused, since a cancelled request's updates may reach the next loop
 
 
@@ -64,6 +66,7 @@ class Loop:
         self._in_turn = 1
         self._sampling: dict[int, _Sampling] = {}
         self._forcing: dict[int, tuple[_Problem, Forcing]] = {}
+        self._overrunning: set[int] = set()
         self._finished: list[tuple[int, list[Row]]] = []
         self._chains_in_window = self._chains_ended = self._steps = 0
         self._seconds = 0.0
@@ -106,6 +109,10 @@ class Loop:
                 self._grow_chain(update)
             elif update.id in self._forcing:
                 self._grow_answer(update)
+            elif update.finish:
+                self._overrunning.discard(update.id)
+        while self._overrunning and not self._forcing:
+            self._engine.cancel(self._overrunning.pop())
         self._room.grew(self.tokens - tokens, self._cache_for_chains())
         self._seconds += time.monotonic() - began
         self._steps += 1
@@ -163,7 +170,7 @@ class Loop:
             Request(
                 request_id,
                 [*chain.task.prompt, *chain.tokens],
-                chain.tokens_to_go,
+                chain.tokens_to_go + _OVERRUN_TOKENS * self._room.tight,
                 self._vocabulary.stop_tokens,
                 temperature=mode.temperature,
                 top_p=mode.top_p,
@@ -188,12 +195,15 @@ class Loop:
 
     def _grow_chain(self, update: Update) -> None:
         problem, chain, runner = self._sampling[update.id]
-        self.tokens += len(update.tokens)
-        chain.extend(update.tokens, update.logprobs)
+        wanted = min(len(update.tokens), chain.tokens_to_go)
+        self.tokens += wanted
+        chain.extend(update.tokens[:wanted], update.logprobs[:wanted])
         runner.length = len(chain.tokens)
         self._force_due_cuts(problem, chain)
         if not update.finish:
-            return
+            if chain.tokens_to_go:
+                return
+            self._overrunning.add(update.id)
         if chain.tokens_to_go:
             raise UserError(
                 f"The engine ended a chain of {problem.task.problem_id} after {len(chain.tokens)} tokens, "

@@ -28,6 +28,7 @@ class Room:
         self._running: dict[Hashable, list[Runner]] = {}
         self._steps = _HORIZON
         self._fill = _FIRST_FILL
+        self.tight = False  # whether the running chains could outgrow the cache
         self._refusing = False
         self._written = 0.0
 
@@ -53,7 +54,8 @@ class Room:
         self._written = 0
         groups = {**self._running, mode: [*self._running[mode], newcomer]}
         runners = list(chain(*groups.values()))
-        self._refusing = sum(runner.limit for runner in runners) > cache_tokens and (
+        self.tight = sum(runner.limit for runner in runners) > cache_tokens
+        self._refusing = self.tight and (
             sum(runner.length for runner in runners) > cache_tokens
             or self._forecast_tokens(groups, mode) > self._fill * cache_tokens
         )

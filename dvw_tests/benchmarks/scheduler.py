@@ -74,6 +74,11 @@ class BareScheduler:
         options = {"priority": request.priority, "block_hasher": self._hasher}
         self.scheduler.add_request(Request(str(request.id), list(request.prompt), settings, None, **options))
 
+    def cancel(self, request_id):
+        from vllm.v1.request import RequestStatus
+
+        self.scheduler.finish_requests(str(request_id), RequestStatus.FINISHED_ABORTED)
+
     def step(self):
         from vllm.v1.outputs import ModelRunnerOutput
 
@@ -107,7 +112,8 @@ class CountedEngine:
 
     def __init__(self, engine, vocabulary, lengths, shrink):
         self.capacity, self.provenance = engine.capacity, {}
-        self.steps = self.generated = self.read_again = 0
+        self.cancel = engine.cancel
+        self.steps = self.read_again = 0
         self._engine, self._lengths, self._shrink = engine, lengths, shrink
         self._ending = vocabulary.encode("\\boxed{7}<|end|>")
         self._letters = frozenset(vocabulary.encode("bcdefghjklmpqruvwxyz"))
@@ -125,7 +131,6 @@ class CountedEngine:
         updates = self._engine.step()
         for place, update in enumerate(updates):
             if update.id in self._left and update.tokens:
-                self.generated += 1
                 if (left := self._left[update.id]) <= len(self._ending):
                     updates[place] = update._replace(tokens=[self._ending[-left]])
                 self._left[update.id] -= 1
@@ -159,8 +164,9 @@ def measure(kind, folder, modes, problems, shrink, seed):
             tasks.append((place, replace(task, chains=chains, partition=Partition("tiny", mode, 1))))
     with closing(kind(folder, shrink)) as inner:
         engine = CountedEngine(inner, vocabulary, lengths, shrink)
-        run_loop(engine, vocabulary, [task for _, task in sorted(tasks, key=lambda pair: pair[0])])
-    return engine.generated / engine.steps, engine.read_again / engine.generated
+        rows = run_loop(engine, vocabulary, [task for _, task in sorted(tasks, key=lambda pair: pair[0])])
+    generated = sum(row["length_tokens"] for problem in rows for row in problem)
+    return generated / engine.steps, engine.read_again / generated
 
 
 def main():

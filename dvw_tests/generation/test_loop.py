@@ -35,7 +35,8 @@ def one_request_at_a_time(engine, vocabulary, task, chain, cap):
 
 
 @pytest.mark.parametrize(
-    ("capacity", "tokens_per_step"), [(Capacity(16, 10**5), 1), (Capacity(1, 10), 1), (Capacity(64, 400), 7)]
+    ("capacity", "tokens_per_step"),
+    [(Capacity(16, 10**5), 1), (Capacity(1, 10), 1), (Capacity(64, 400), 7), (Capacity(64, 300), 1)],
 )
 def test_every_cut_equals_a_chain_made_alone_with_that_cap(spec, vocabulary, capacity, tokens_per_step):
     engine = ScriptedEngine(spec, capacity, tokens_per_step)
@@ -47,7 +48,7 @@ def test_every_cut_equals_a_chain_made_alone_with_that_cap(spec, vocabulary, cap
             assert found == [one_request_at_a_time(engine, vocabulary, task, chain, cap) for cap in CAPS]
             outcomes |= {each[2:] for each in found}
     assert outcomes == {(True, False), (True, True), (False, True)}
-    assert not engine.running  # so every closed box was cancelled
+    assert not engine.running  # so every closed box was cancelled, and every chain that ran past its cap
 
 
 def test_identical_prefixes_are_forced_once(spec, vocabulary):
@@ -83,6 +84,15 @@ def test_a_small_cache_holds_back_chains(spec, vocabulary):
     engine = ScriptedEngine(spec, Capacity(16, len(task.chains[0].prompt) + 64))
     run_loop(engine, vocabulary, [task])
     assert 1 < engine.batch_sizes[0] <= 4
+
+
+@pytest.mark.parametrize("tokens_per_step", [1, 2, 7])
+def test_running_past_the_cap_in_a_tight_cache_changes_no_row(spec, vocabulary, tokens_per_step):
+    tasks = [make_task(vocabulary, n, [4, 9], samples=8) for n in range(4)]
+    tight = ScriptedEngine(spec, Capacity(16, len(tasks[0].chains[0].prompt) + 40), tokens_per_step)
+    assert run_loop(tight, vocabulary, tasks) == run_loop(ScriptedEngine(spec), vocabulary, tasks)
+    assert any(request.seed and request.max_tokens > 9 for request in tight.requests)
+    assert not tight.running
 
 
 def test_the_window_bounds_what_a_crash_can_lose(spec, vocabulary, monkeypatch):
