@@ -32,6 +32,10 @@ def for_readers(study: Study, tables: Tables) -> dict[str, pl.DataFrame]:
         shown[name] = shown[name].with_columns(budget=main_budget(shown))
     if "own_problems" in shown:
         shown["own_problems"] = shown["own_problems"].with_columns(own=True)
+    if "distinct_answers" in shown:
+        shown["distinct_answers"] = shown["distinct_answers"].with_columns(
+            pl.col("answer").fill_null("(none)")
+        )
     if study.whole_chains:
         # Such a cap is the source's limit or its longest chain, and no cut that anyone chose.
         return {name: table.with_columns(pl.col("^cap$") * UNKNOWN_CAP) for name, table in shown.items()}

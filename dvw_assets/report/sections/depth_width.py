@@ -36,8 +36,8 @@ def _splits_sentences(_: Study, tables: Tables) -> list[str]:
         best, thinnest = highest(rows, "maj"), highest(rows, "n")
         sentence = (
             f"{arm}: {split_name(best)} scores highest, {percent(best['maj'])} on "
-            f"{counted(best['problems'], 'problem')}, and stays highest in {best['chance_best']:.0%} of "
-            "random redraws of the problems."
+            f"{counted(best['problems'], 'problem')}, and stays highest in {percent(best['chance_best'])} "
+            "of random redraws of the problems."
         )
         thin = f" The widest split, {split_name(thinnest)}, scores {percent(thinnest['maj'])}."
         sentences.append(sentence + thin * (thinnest != best))

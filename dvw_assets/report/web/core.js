@@ -103,8 +103,8 @@ const isAlone = () => needData("present") === MISSING;
 function waitingFor(...contents) {
   if (contents.includes(MISSING)) {
     return html`<p class="notice" role="status">
-      This part is in other files of the report's folder, and they are not beside this page. Ask for the whole
-      <code>report</code> folder. If the study has been run again since you opened the page, reload it.
+      This part is in other files of the report's folder, and they are not beside this page. Ask for the
+      whole <code>report</code> folder. If the study has been run again since you opened the page, reload it.
     </p>`;
   }
   return contents.includes(undefined) ? html`<p class="quiet loading" role="status">Loading…</p>` : null;

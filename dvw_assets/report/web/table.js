@@ -98,6 +98,7 @@ function ResultTable({ name, id = name, overallFirst = true }) {
       filters.every(({ column, value }) => value === EVERY || column.cells[row] === value) &&
       (!words || columns.some((column) => !column.numeric && column.cells[row].toLowerCase().includes(words))),
   );
+  const varying = columns.filter((column) => !filters.some((each) => each.column === column && each.value !== EVERY));
   const constants = fixed.filter(({ cells }) => cells[0]).map(({ label, cells }) => `${label.toLowerCase()}: ${cells[0]}`);
   const meaningOf = (column) =>
     (/model$/.test(column.name) ? "A model and its mode" : table.meanings[column.name]?.replaceAll("`", "")) +
@@ -114,7 +115,7 @@ function ResultTable({ name, id = name, overallFirst = true }) {
     </div>
     ${constants.length > 0 && html`<p class="quiet">In every row, ${constants.join("; ")}.</p>`}
     ${rows.length
-      ? html`<${Table} ...${{ view, id, rows, columns }} label=${table.description} />`
+      ? html`<${Table} ...${{ view, id, rows }} columns=${varying} label=${table.description} />`
       : html`<p class="notice" role="status">No row matches.</p>`}
     ${table.height > all.length &&
     html`<p class="quiet">The page has the first ${counted(all.length, "row")}, and the CSV file all.</p>`}
