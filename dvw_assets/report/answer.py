@@ -24,7 +24,10 @@ from dvw_assets.study import Study
 
 # With fewer problems the range is so wide that its middle would mislead. The advice draws the same line.
 _FEWEST_FOR_A_PROMISE = 10
-_IMPORTED = "These chains were imported, so the command must be given the model and prompt that made them."
+_IMPORTED = (
+    "These chains were imported. To serve with the model and prompt that made them, "
+    "set those in a recipe from `dvw advise --save`."
+)
 _KINDS = {"math": "mathematics", "choice": "multiple choice", "text": "short text"}
 _LIMITS = {"hard": ("With at most", "--budget"), "average": ("With an average of", "--average")}
 _FIXED = re.compile(r"(([\d.]+% )?\d+x\d+( \+ )?)+")  # the name of a split, or of a mix of two

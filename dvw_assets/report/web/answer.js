@@ -38,7 +38,7 @@ const Statement = ({ setting, title, figures, how, comparisons, limits, command 
   ${command && html`<${Command} text=${command} />`}
   ${how && html`<p><b>How.</b> A chain is one attempt at a problem. ${how}</p>`}
   ${comparisons && html`<p>${comparisons}</p>`}
-  ${limits && html`<p class="quiet">${limits}</p>`}
+  ${limits && html`<p class="quiet">${withCode(limits)}</p>`}
 </div>`;
 
 function BudgetControl({ rungs, rung }) {

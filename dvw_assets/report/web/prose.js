@@ -4,7 +4,7 @@ const BRACES = String.raw`\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\}){0,400}\}`;
 const MARKUP = new RegExp(
   [
     String.raw`(?<code>\x60{3}[^]{0,8000}?\x60{3}|\[asy\][^]{0,8000}?\[/asy\])`,
-    String.raw`(?:\$\$(?<dollars>[^]{1,4000}?)\$\$|\\\[(?<brackets>[^]{1,4000}?)\\\])[ \t]*\n?`,
+    String.raw`(?:^[ \t]{1,40})?(?:\$\$(?<dollars>[^]{1,4000}?)\$\$|\\\[(?<brackets>[^]{1,4000}?)\\\])[ \t]*\n?`,
     String.raw`(?<environment>\\begin\{(?<name>\w+\*?)\}[^]{1,4000}?\\end\{\k<name>\})`,
     String.raw`\\\((?<parentheses>[^]{1,1000}?)\\\)`,
     // Prices are not formulas: both dollar signs hug the formula or neither does, and no digit follows.
@@ -71,13 +71,14 @@ function piecesOf(text) {
   return pieces;
 }
 
-// A piece that is cut in two shows as it was typed, which is all that the model had written there.
+// Before a cut within a formula is what the model had typed of it, and after the cut is the whole formula.
 function typeset(text, pieces, from = 0, to = text.length) {
   return pieces
     .filter(({ start, end, hidden }) => end > from && start < to && !hidden)
     .map(({ start, end, tex, display, code, bold, plain }) => {
       const source = text.slice(Math.max(start, from), Math.min(end, to));
-      if (tex && start >= from && start + text.slice(start, end).trimEnd().length <= to) {
+      const closed = tex && start + text.slice(start, end).trimEnd().length;
+      if (from < closed && closed <= to) {
         return html`<${Formula} tex=${tex} source=${source} display=${display} />`;
       }
       if (code) return html`<code>${source}</code>`;
