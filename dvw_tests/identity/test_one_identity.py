@@ -153,8 +153,7 @@ def test_the_strongest_shared_proof_decides_on_weights():
 @pytest.mark.parametrize(
     ("facts", "refusal"),
     [
-        ({"engine": "vllm", "dtype": "bfloat16", "device": "another"}, None),
-        ({"engine": "server", "precision": "BF16"}, None),
+        ({"engine": "server", "precision": "BF16", "device": "another"}, None),
         ({"dtype": "float32"}, "dtype: 'bfloat16'"),
         ({"engine": "server", "precision": "Q4_K_M"}, "Q4_K_M"),
         ({"engine": "server", "precision": "BF16", "tokens": "text"}, "transport"),

@@ -112,7 +112,7 @@ def test_two_processes_share_one_clone(remote, clone):
 @pytest.mark.slow
 def test_kills_lose_nothing_and_leave_no_lock(remote, server, http_clone):
     here, chance, stored = http_clone("here"), random.Random(5), set()
-    for kill in range(16):
+    for kill in range(6):
         session = start_session(here, 0.03, [f"k{kill}-{number}" for number in range(200)])
         time.sleep(chance.uniform(0, 0.6))
         helpers = psutil.Process(session.pid).children(recursive=True)

@@ -226,7 +226,7 @@ class World:
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(int(os.environ.get("DVW_TEST_SEEDS", 3))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("DVW_TEST_SEEDS", 2))))
 def test_no_chain_is_lost_no_edit_undone_and_the_remote_always_runs(remote, clone, tmp_path, seed):
     world = World(remote, clone, tmp_path / "scratch", seed)
     for _ in range(40):

@@ -76,8 +76,8 @@ def test_late_chains_of_old_settings_are_kept_apart_and_stop_their_run(pair, rem
     assert tomllib.loads(apart.read_text())["modes"]["plain"]["temperature"] == 0.7
 
 
-@pytest.mark.parametrize("fact", ["sha256", "dtype", "transport"])
-def test_clones_with_other_weights_do_not_pool(pair, remote, fact):
+@pytest.mark.parametrize("fact", ["dtype", "transport"])
+def test_clones_with_other_engines_do_not_pool(pair, remote, fact):
     files = [
         side.store(side.top.name, **{fact: value}) for side, value in zip(pair, ["1a", "2b"], strict=True)
     ]

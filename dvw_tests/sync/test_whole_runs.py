@@ -126,7 +126,8 @@ def test_no_secret_and_no_models_path_is_in_any_file_but_the_study(machines, rem
     model = first.top.with_name("tiny")
     private = 'server = "http://user:PLANTED@127.0.0.1:1"\nvllm = { hf_token = "PLANTED" }'
     edit(first, '../../../tiny"', f'{model}"\n{private}')
-    said = run(first, "--sync") + ok(first, "advise", "study", "--save", str(first.top / "recipe.json"))
+    said = run(first, "--sync")
+    said += ok(first, "advise", "study", "--budget", "64", "--save", str(first.top / "recipe.json"))
     assert b"PLANTED" not in said.encode() + remote_objects(remote)
     for path in filter(lambda path: path.is_file(), first.top.rglob("*")):
         content = (
