@@ -38,6 +38,7 @@ class Pipeline:
         self._receipts: dict[Target, Receipt] = {}
         self._tables: dict[Target, dict[str, pl.DataFrame]] = {}
         self._versions: dict[Target, str] = {}
+        self._level_versions: dict[int, str] = {}
 
     @cached_property
     def _lock(self) -> AbstractContextManager[object]:
@@ -98,8 +99,11 @@ class Pipeline:
     def _version_for(self, reader: Partition | None, stage: str, partition: Partition | None) -> str:
         """A partition sees only its level's problems, so an edit to another level leaves it current."""
         if reader and stage == "problem_subset":
-            record = STAGES[stage]
-            return digest(record.code_version, record.fingerprint(Inputs(record, reader, self)))
+            if reader.level not in self._level_versions:
+                record = STAGES[stage]
+                problems = record.fingerprint(Inputs(record, reader, self))
+                self._level_versions[reader.level] = digest(record.code_version, problems)
+            return self._level_versions[reader.level]
         return self.version(stage, partition)
 
     def upstream(self, stage: str, partition: Partition | None) -> list[Target]:
