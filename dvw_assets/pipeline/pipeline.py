@@ -150,13 +150,16 @@ class Pipeline:
 
     def tables(self, stage: str, partition: Partition | None = None) -> dict[str, pl.DataFrame]:
         self.ensure(stage, partition)
-        if (stage, partition) not in self._tables:
-            self._tables[stage, partition] = {
-                Path(name).stem: pl.read_parquet(content)
-                for name, content in self.files(stage, partition).items()
-                if name.endswith(".parquet")
-            }
-        return self._tables[stage, partition]
+        if (stage, partition) in self._tables:
+            return self._tables[stage, partition]
+        tables = {
+            Path(name).stem: pl.read_parquet(content)
+            for name, content in self.files(stage, partition).items()
+            if name.endswith(".parquet")
+        }
+        if not partition:  # partitions are the bulk, and quick to read again
+            self._tables[stage, partition] = tables
+        return tables
 
     def _place(self, stage: str, partition: Partition | None) -> Path:
         return self.project.folder.derived / stage / (partition_path(partition) if partition else "")
@@ -180,7 +183,8 @@ class Pipeline:
             ((place / f"{name}.parquet", _parquet(table)) for name, table in tables.items()),
             ((folder.report / name, content) for name, content in product.files),
         )
-        self._tables[stage, partition] = tables
+        if self.read_only or not partition:
+            self._tables[stage, partition] = tables
         self.built.append((stage, partition))
         if self.read_only:
             return receipt
