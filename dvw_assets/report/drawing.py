@@ -194,7 +194,7 @@ def _draw_lines(panel: Axes, chart: Chart, points: list[TableRow]) -> None:
         x, y, low, high = _columns(
             [each for each in points if each["series"] == name], "x", "y", "low", "high"
         )
-        style = _style(index) | ({} if chart.joined else {"linestyle": "none"})
+        style: dict[str, Any] = _style(index) | ({} if chart.joined else {"linestyle": "none"})
         if chart.intervals == "band" and len(x) > 1:
             panel.fill_between(x, low, high, color=style["color"], alpha=0.1, linewidth=0)
         elif chart.intervals:

@@ -22,7 +22,7 @@ _CUT = ["cap", "characters", "forced_text"]
 _LONGEST_ANSWER = 300
 _CUTS_IN_A_FILE = 10_000
 # Chains are read this many tokens at a time at most, which bounds the memory.
-_TOKENS_AT_ONCE = 16_000_000
+_TOKENS_AT_ONCE = 2_000_000
 _UNKNOWN_LENGTH = 8000
 
 
