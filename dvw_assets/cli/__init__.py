@@ -41,7 +41,9 @@ for _name in _COMMANDS:
 def main() -> None:
     # A scheduler's SIGTERM gets the same clean stop as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    atexit.register(gc.freeze)  # Python's last sweep of the heap is a sixth of a quick command
+    # With many objects and few cycles, sweeps of the heap took a tenth of a command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except UserError as error:
