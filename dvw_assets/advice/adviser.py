@@ -29,6 +29,7 @@ class Chosen(NamedTuple):
     blend: Blend
     credit: Reals  # (problems,)
     luck: float
+    most_luck: float  # that, or the luck of the highest scorer of all if it is more
     accuracy: float  # the mean credit, less the luck
     tokens: float
     cost: float  # in the budget's unit
@@ -59,19 +60,17 @@ class Adviser:
         self.scores.add([shortest := self._catalogue.split(1, self._catalogue.caps[0])])
         if self.scores.meter:
             return self.scores.meter.longest_seconds(shortest)
-        return float(
-            self.scores[shortest].tokens.mean() if like.limit == "average" else self._catalogue.least
-        )
+        mean = float(self.scores[shortest].tokens.mean())
+        return mean if like.limit == "average" else self._catalogue.least
 
     def choose(self, budget: Budget, tolerance: float | None = None) -> dict[str, Chosen]:
         """The best fixed split (`baseline`) and the advice (`best`); with a tolerance, cheaper goals too."""
         self.prepare([budget])
         splits, others = self.candidates(budget)
         strategies = [*splits, *others]
-        credit, tokens, cost = (
-            np.array(each) for each in zip(*map(self.scores.__getitem__, strategies), strict=True)
-        )
+        credit, tokens, cost = np.array([self.scores[each] for each in strategies]).swapaxes(0, 1)
         field = Field(credit @ self._views, cost.mean(axis=1))
+        top_luck = field.luck(field.best(budget.mean_cost))
 
         def judge(pick: Pick, *judged: Chosen) -> Chosen:
             share, blend = float(pick.share[0]), {strategies[pick.dear[0]]: 1.0}
@@ -85,7 +84,8 @@ class Adviser:
             accuracy = float(np.clip(precise.mean() - luck * (not slight), 0, 1))
             spent, paid = pick.of(tokens.mean(axis=1)), min(float(pick.of(field.cost)[0]), budget.mean_cost)
             own = float(spent[0]) if self.scores.meter else paid
-            return Chosen(blend, precise, luck, accuracy, own, paid, float(spent[1:].mean()), max(errors))
+            most, held_out = max(luck, top_luck), float(spent[1:].mean())
+            return Chosen(blend, precise, luck, most, accuracy, own, paid, held_out, max(errors))
 
         split = Field(*(values[: len(splits)] for values in field)).best(budget.mean_cost)
         baseline = judge(split)
@@ -115,7 +115,7 @@ class Adviser:
         aim = np.maximum(cost, cost[standard].max(where=cost[standard] <= afforded, initial=0))
         rival = standard[np.abs(np.log1p(aim)[:, None] - np.log1p(cost[standard])).argmin(axis=1)]
         unseen = _UNSEEN_LOSS * (caps < caps.max())[:, None]
-        return standard_errors(credit - credit[rival], self._views, unseen) * (chains > 1)[:, None]
+        return np.where(chains[:, None] > 1, standard_errors(credit - credit[rival], self._views, unseen), 0)
 
     def _candidates(self, budget: Budget) -> tuple[list[Strategy], list[Strategy]]:
         """The fixed splits, and the rest."""
@@ -133,6 +133,5 @@ class Adviser:
         singles = [self._catalogue.split(1, each) for each in self.chains.caps if cap <= each <= 2 * cap]
         singles = [each for each in singles if each.limit <= 2 * singles[0].limit]
         self.scores.add(singles)
-        return bool(
-            self.scores.vote_ceiling(singles[0]) < max(self.scores[each].credit.mean() for each in singles)
-        )
+        best = max(float(self.scores[each].credit.mean()) for each in singles)
+        return self.scores.vote_ceiling(singles[0]) < best

@@ -4,6 +4,7 @@ from bisect import bisect
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, cached_property
+from itertools import product
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -62,8 +63,10 @@ class Catalogue:
         if not self._forcing:
             self.caps = [*doublings(unit, short, longest - 1), longest]
         # With less room, no answer was forced and few chains end. A told chain needs its whole cap.
-        useful = room_for(self.caps[0], self._forcing) if chains.told else short + self._forcing
-        self._useful = max(self._forcing + 1, useful if chains.told else min(self.caps[0], useful))
+        first, ending = self.caps[0], short + self._forcing
+        self._useful = max(
+            self._forcing + 1, room_for(first, self._forcing) if chains.told else min(first, ending)
+        )
         self.least = self._useful if self._forcing else 1
 
     def splits(self, budget: Budget) -> list[Strategy]:
@@ -122,10 +125,8 @@ class Catalogue:
         """Chains one after another, as yet with no limit and no reason to stop."""
         votes = []
         for cap in self._vote_caps:
-            chains, ended = (
-                min(self._chains.stored(cap), _LONGEST_VOTE),
-                np.mean(self._chains.lengths(cap) < cap),
-            )
+            chains = min(self._chains.stored(cap), _LONGEST_VOTE)
+            ended = np.mean(self._chains.lengths(cap) < cap)
             vote = Strategy(_UNLIMITED, cap, chains, self._chains.cuts_to(cap), self._forcing)
             kinds: list[Weights] = ["equal"]
             if chains > 1 and ended >= (_NOTICEABLE if cap == self.caps[-1] else _OFTEN):
@@ -162,10 +163,8 @@ class Catalogue:
         for cap in self._vote_caps:
             cuts = self._chains.cuts_to(cap)
             alone = Strategy(cap + max(1, len(cuts)) * self._forcing, cap, 1, cuts, self._forcing)
-            for steady in (steady for steady in _STEADY if steady < len(cuts)):
-                yield from (
-                    replace(alone, steady=steady, guesses=each) for each in ((), self._chains.guesses)
-                )
+            for steady, guesses in product(_STEADY, [(), self._chains.guesses]):
+                yield from [replace(alone, steady=steady, guesses=guesses)] * (steady < len(cuts))
 
     def _side_by_side(self, budget: Budget) -> Iterator[Strategy]:
         """Chains that share the time of a step, and run for as long as it lasts."""

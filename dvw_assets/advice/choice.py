@@ -62,7 +62,7 @@ class Field(NamedTuple):
 
     def cheapest_near(self, reference: Pick, tolerance: float, handicaps: Reals | float = 0) -> Pick:
         """View 0's reference, unless one within the tolerance of it is clearly cheaper."""
-        fixed = Pick(*(np.full_like(each, each[0]) for each in reference))
+        fixed = Pick._make(np.full_like(each, each[0]) for each in reference)
         bar, most_cost = fixed.of(self.accuracy), CLEARLY_CHEAPER * fixed.of(self.cost)
         cautious = self._replace(accuracy=self.accuracy - handicaps)
         # The cheapest to pass a bar has usually been lucky, which uses up some of the tolerance.

@@ -23,7 +23,7 @@ class Orders(NamedTuple):
     """
 
     problem: Ints  # (plays,)
-    count: Ints  # (plays,): the chains that the problem has
+    stored: Ints  # (plays,): the chains that the problem has
     begin: Ints  # (plays,): a place in `shuffles`
     shuffles: Ints  # slots; each shuffle is written twice, so that a play can read straight on
 
@@ -100,7 +100,7 @@ def replay(walk: Walk, strategies: Sequence[Strategy], orders: Orders) -> Iterat
     weights = _weights(patient, votes)
     before, after = _count(walk, patient, orders, votes, weights)
     needed = before.spent + walk.needs.take(orders.slots(before.play, before.chains))
-    exhausted = after.chains == np.minimum(orders.count, patient.chains).take(after.play)
+    exhausted = after.chains == np.minimum(orders.stored, patient.chains).take(after.play)
     for strategy in strategies:
         stops = exhausted
         if not strategy.side_by_side:
@@ -108,9 +108,8 @@ def replay(walk: Walk, strategies: Sequence[Strategy], orders: Orders) -> Iterat
             stops |= rules.is_decided(strategy, after.top, after.second, after.spent)
         last = np.full(len(orders.problem), len(stops))
         np.minimum.at(last, after.play[stops], np.flatnonzero(stops))
-        played = Played(
-            *(values.take(last) for values in (after.leader, after.correct, after.spent, after.chains))
-        )
+        end = after.take(last)
+        played = Played(end.leader, end.correct, end.spent, end.chains)
         hindered = np.flatnonzero(needed.take(last) > strategy.limit)
         if len(hindered) and not strategy.side_by_side:
             final = _squeezed_in(walk, strategy, orders, before.take(last[hindered]), weights)
@@ -159,7 +158,7 @@ def _count(
         before.append(tally)
         tally = tally.after(votes.answer.take(slot), votes.correct.take(slot), votes.tokens.take(slot), total)
         after.append(tally)
-        going = orders.count.take(tally.play) > step + 1
+        going = orders.stored.take(tally.play) > step + 1
         if not strategy.side_by_side:
             going &= ~rules.is_decided(strategy, tally.top, tally.second, tally.spent)
         if not going.any():

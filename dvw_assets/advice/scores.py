@@ -117,7 +117,7 @@ class Scores:
         walk = self.walk(group[0])
         orders = self.orders(walk)
         for strategy, played in zip(group, replay(walk, group, orders), strict=True):
-            cost = played.tokens
+            cost: Ints | Reals = played.tokens
             if self.meter:
                 votes, cast = chains_played(walk, strategy, orders, played)
                 cost = self.meter.seconds(votes.tokens * cast, votes.forcings * cast, strategy.side_by_side)

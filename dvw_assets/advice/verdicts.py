@@ -70,15 +70,17 @@ def advise_arms(
         if rival is not chosen:
             resampled = bootstrap_means(credit[:, None], levels, bounds, seed=seed, widening=widening)
             lows, highs = resampled.interval()
-            low, high = lows[0] - chosen.luck, highs[0] + (rival.luck if rival else 0)
+            below, above = (chosen.luck, rival.luck) if rival else (chosen.most_luck, 0)
+            low, high = lows[0] - below, highs[0] + above
         ends = np.clip([value, min(low, value), max(high, value)], *bounds).tolist()
         return dict(zip([name, f"{name}_low", f"{name}_high"], ends, strict=True))
 
     def describe(adviser: Adviser, goal: str, chosen: Chosen, baseline: Chosen) -> ArmAdvice:
         advice = ArmAdvice(
-            *adviser.chains.arm,
-            goal,
-            *budget,
+            **adviser.chains.arm._asdict(),
+            goal=goal,
+            limit=budget.limit,
+            budget=budget.amount,
             problems=len(levels),
             strategy=wording.name(chosen.blend),
             summary=wording.summary(chosen.blend),

@@ -51,9 +51,8 @@ def instructions(blend: Blend) -> str:
     changes = [sentence for sentence in other[0] if sentence not in first]
     alike = len(first) == len(other[0]) and 0 < len(changes) < len(first)
     share = f"For {_percent(next(iter(blend.values())))} of the questions, picked at random:"
-    return " ".join(
-        [share, *first, f"For the others{', the same but' * alike}:", *(changes if alike else other[0])]
-    )
+    others = ["For the others, the same but:", *changes] if alike else ["For the others:", *other[0]]
+    return " ".join([share, *first, *others])
 
 
 def _percent(share: float) -> str:
@@ -80,6 +79,8 @@ def _name(strategy: Strategy) -> str:
 def _instructions(strategy: Strategy) -> list[str]:
     length, counting = f"up to {_longest(strategy):,} tokens", _COUNTING[strategy.weights]
     cut = "make it give its answer." if strategy.cuts else "it has no answer."
+    if strategy.cuts and strategy.limit // strategy.width < strategy.cap + strategy.forcing_tokens:
+        cut = f"make it give its answer, for which the last {strategy.forcing_tokens} tokens are kept."
     if strategy.steady:
         first, second, *_ = strategy.cuts
         guesses = ", ".join(map(repr, strategy.guesses[:3]))

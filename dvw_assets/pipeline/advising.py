@@ -75,7 +75,7 @@ class Advice:
             format=RECIPE_FORMAT,
             study=study.name,
             summary=advice.instructions,
-            expected=Expected(**promised),
+            expected=Expected.model_validate(promised),
             strategy=strategy,
             mix=next((Mix(share=share, strategy=other) for other, share in cheaper), None),
             confidence=fit_confidence(self._advisers[arm].scores, advice.blend),

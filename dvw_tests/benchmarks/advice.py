@@ -77,9 +77,9 @@ def gains(data):
                 )
 
 
-def coverage(studies):
+def coverage(studies, sizes):
     print("Simulated studies: false leaders (target 5%), coverage (target 93%), and quoted minus true points")
-    for problems in (10, 30, 100, 500):
+    for problems in sizes:
         by_world = {world: [trial(world, problems, seed) for seed in range(studies)] for world in WORLDS}
         cases = {f"{each.arms} {each.name}, {each.budget.limit}": found for each, found in by_world.items()}
         for case, trials in {**cases, "all": [each for found in cases.values() for each in found]}.items():
@@ -108,9 +108,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=["gains", "coverage", "speed"])
     parser.add_argument("--studies", type=int, default=30, help="for each kind and size")
+    parser.add_argument("--problems", type=int, nargs="+", default=[10, 30, 100, 500])
     arguments = parser.parse_args()
     if arguments.part == "coverage":
-        return coverage(arguments.studies)
+        return coverage(arguments.studies, arguments.problems)
     with tempfile.TemporaryDirectory() as data:
         return {"gains": gains, "speed": speed}[arguments.part](data)
 
