@@ -59,7 +59,7 @@ _ASIDE = re.compile(
 )
 
 
-class Asked(NamedTuple):
+class QuestionWords(NamedTuple):
     """What the asking sentence of a question tells about the words of an answer."""
 
     text: str
@@ -78,7 +78,7 @@ class Asked(NamedTuple):
 
 
 @lru_cache(maxsize=2**8)
-def asked_in(question: str) -> Asked:
+def asked_in(question: str) -> QuestionWords:
     """A passage before the question holds the answer and its rivals, so its words are not given."""
     parts = re.split(r"(?<=[.?!:])\s+(?<!\b[A-Z]\. )|\n+", question.strip())
     text = next((part for part in reversed(parts) if part.endswith("?")), parts[0])
@@ -95,7 +95,7 @@ def asked_in(question: str) -> Asked:
             or re.search(rf"(?:is|was) {re.escape(word.text)},", text)
         )
     }
-    return Asked(text, words, given)
+    return QuestionWords(text, words, given)
 
 
 def main_clause(answer: str) -> str:
@@ -106,7 +106,7 @@ def main_clause(answer: str) -> str:
     return clause[: aside.start()] if aside and not _HEDGE.search(clause, aside.start()) else clause
 
 
-def claim(words: list[Word], asked: Asked) -> str:
+def claim(words: list[Word], asked: QuestionWords) -> str:
     """The spelling of what is left when the frame is taken off both ends."""
     frame = [_is_frame(words, position, asked) for position in range(len(words))]
     if all(frame):  # the answer is a word of the question
@@ -122,7 +122,7 @@ def claim(words: list[Word], asked: Asked) -> str:
     return spelling_of(words[start:end])
 
 
-def polarity(answer: str, asked: Asked) -> str | None:
+def polarity(answer: str, asked: QuestionWords) -> str | None:
     """`yes` or `no`, if the answer says so, or repeats the question as a statement."""
     opening = re.match(
         r"(?i)\W*(yes|no|true|false)[*\"]*(?:$|\s*[,.;:!(—–]|\s+(?:-|it\b|because|the\b))", answer
@@ -150,7 +150,7 @@ def _content(words: list[Word]) -> list[str]:
     return [stem(word.text) for word in words if word.text not in _GRAMMAR | _FRAMING | {"can"}]
 
 
-def asserts(clause: str, gold: list[Word], asked: Asked) -> bool:
+def asserts(clause: str, gold: list[Word], asked: QuestionWords) -> bool:
     """Whether the gold stands in the clause as a whole phrase, with no denial and no rival."""
     words = words_of(re.sub(r"\([^()]*\)", lambda aside: aside[0] if _HEDGE.search(aside[0]) else "", clause))
     known = {stem(word.text) for word in asked.words}
@@ -169,7 +169,7 @@ def asserts(clause: str, gold: list[Word], asked: Asked) -> bool:
     return False
 
 
-def _is_frame(words: list[Word], position: int, asked: Asked) -> bool:
+def _is_frame(words: list[Word], position: int, asked: QuestionWords) -> bool:
     word = words[position]
     if word.is_capital and position and word.text != "i":
         neighbours = [each for each in words[position - 1 : position + 2] if each.is_capital]
@@ -185,7 +185,7 @@ def _is_frame(words: list[Word], position: int, asked: Asked) -> bool:
     )
 
 
-def _is_whole(words: list[Word], place: range, asked: Asked) -> bool:
+def _is_whole(words: list[Word], place: range, asked: QuestionWords) -> bool:
     """`York` is not whole in `New York`, nor `Zeus` in `son of Zeus`, nor `Tokyo` in `Tokyo and Kyoto`."""
     before, after = words[: place.start][::-1], words[place.stop :]
     first, last = words[place.start], words[place.stop - 1]
@@ -196,7 +196,7 @@ def _is_whole(words: list[Word], place: range, asked: Asked) -> bool:
     )
 
 
-def _starts_phrase(first: Word, before: list[Word], asked: Asked, is_address: bool) -> bool:
+def _starts_phrase(first: Word, before: list[Word], asked: QuestionWords, is_address: bool) -> bool:
     """`before` runs backwards from the phrase."""
     if not before:
         return True
@@ -215,7 +215,7 @@ def _starts_phrase(first: Word, before: list[Word], asked: Asked, is_address: bo
     return _adds_nothing(near, asked) or (is_described and near.text not in _QUALIFIERS)
 
 
-def _ends_phrase(last: Word, after: list[Word], asked: Asked, is_address: bool, length: int) -> bool:
+def _ends_phrase(last: Word, after: list[Word], asked: QuestionWords, is_address: bool, length: int) -> bool:
     if not after:
         return True
     near, far = after[0], after[1] if len(after) > 1 else Word("it")
@@ -233,14 +233,14 @@ def _ends_phrase(last: Word, after: list[Word], asked: Asked, is_address: bool, 
     return is_verb or is_dated or _adds_nothing(near, asked)
 
 
-def _adds_nothing(word: Word, asked: Asked) -> bool:
+def _adds_nothing(word: Word, asked: QuestionWords) -> bool:
     if word.text in _SORTS:  # the Nile River, but not Lake Victoria for the state
         is_feature = word.text in ("river", "ocean", "mount", "desert", "planet")
         return not word.is_capital or asked.repeats(word) or (is_feature and not asked.text)
     return (word.text in _GRAMMAR | _FRAMING and word.text != "i") or asked.repeats(word)
 
 
-def _has_rival(before: list[Word], asked: Asked, known: set[str]) -> bool:
+def _has_rival(before: list[Word], asked: QuestionWords, known: set[str]) -> bool:
     """Whether another name comes first: `Sydney replaced Canberra`. `The English poet Keats` has none."""
     if not asked.text or not before or before[-1].text in ("in", PAUSE):
         return False

@@ -4,7 +4,7 @@ import re
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple, Self
 
-Labels = frozenset[tuple[str, Hashable]]  # each label with the value that it is attached to
+PartLabels = frozenset[tuple[str, Hashable]]  # each label with the value that it is attached to
 
 _NAME_STYLING = re.compile(r"[\s{}]|\\(?:overline|vec)|m(?=\\angle)")
 
@@ -13,8 +13,8 @@ class Reading(NamedTuple):
     """One way to read an answer: `x = 19 cm` is the value 19, with a name and a unit."""
 
     value: Hashable
-    names: Labels = frozenset()
-    units: Labels = frozenset()
+    names: PartLabels = frozenset()
+    units: PartLabels = frozenset()
     unproven: frozenset[str] = frozenset()  # formulas for which equal values do not prove equality
     undecided: bool = False  # past a limit, so known only by its form
     right_side: Hashable = None  # of an equation

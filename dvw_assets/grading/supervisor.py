@@ -21,7 +21,7 @@ MAX_ATTEMPTS = 5
 _OWN_SIGNALS = {getattr(signal, name, None) for name in ("SIGPROF", "SIGSEGV", "SIGABRT")}
 
 
-class Supervisor:
+class WorkerKeeper:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
@@ -97,7 +97,7 @@ class Supervisor:
         return pickle.load(self._process.stdout)
 
 
-supervisor = Supervisor()
+supervisor = WorkerKeeper()
 atexit.register(supervisor.stop)
 if sys.platform != "win32":
     os.register_at_fork(after_in_child=supervisor.disown)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Hashable, Sequence
 
-from dvw_assets.grading.claims import Asked, asked_in, asserts, claim, main_clause, polarity
+from dvw_assets.grading.claims import QuestionWords, asked_in, asserts, claim, main_clause, polarity
 from dvw_assets.grading.continuations import forced_part
 from dvw_assets.grading.kind import UNKNOWN_QUESTION, Question
 from dvw_assets.grading.statements import LONGEST_STATEMENT, PLEASANTRY, StatingKind, sentences
@@ -106,7 +106,7 @@ class TextKind(StatingKind):
         return any(asserts(clause, form, asked) for form in forms)
 
 
-def _sets_the_scene(first: str, second: str, asked: Asked) -> bool:
+def _sets_the_scene(first: str, second: str, asked: QuestionWords) -> bool:
     """As in `Peru lies in the Andes. Its capital is Lima.`, where only the second takes up the question."""
     opening, topic = words_of(first), re.match(r"(?:Its|The) (\w{4,}) (?:\w+ )?is ", second)
     is_other_matter = len(opening) > 3 and not any(

@@ -13,7 +13,8 @@ from dvw_assets.store.layout import content_digest, digest
 _PACKAGE = Path(__file__).parents[1]
 # A module's name anywhere, as in an import or a subprocess's command, and what is imported from it.
 _MENTION = re.compile(r"dvw_assets((?:\.\w+)+)(?: import (\([^)]*\)|.*))?")
-_OPENS_DATA_FILES = ("__file__", "PackageLoader", "importlib.resources")
+# A sign that a module opens data files: in the folder that it names, or anywhere beside it.
+_DATA_FOLDER = re.compile(r'__file__(?:\)\.parent / "(\w+)")?|PackageLoader|importlib\.resources')
 # It names the types of all that any stage can be handed. The stage that makes each answers for its code.
 _NOT_FOLLOWED = _PACKAGE / "pipeline" / "stage.py"
 
@@ -39,16 +40,16 @@ def code_version(module: str) -> str:
 def _used_by(file: Path) -> list[Path]:
     if file.suffix != ".py" or file == _NOT_FOLLOWED:
         return []
-    text, used = _content(file).decode(), []
+    package = ".".join(file.parent.parts[len(_PACKAGE.parts) - 1 :])
+    text, used = _content(file).decode().replace("{__package__}", package), []
     for module, imported in _MENTION.findall(text):
         inner = [_files_of(f"{module[1:]}.{name}") for name in re.findall(r"\w+", imported)]
         used += chain(*inner)
         if not (inner and all(inner)):  # unless all that is taken from it is modules
             used += _files_of(module[1:])
-    if any(sign in text for sign in _OPENS_DATA_FILES):
-        used += [
-            each for each in file.parent.rglob("*.*") if each.suffix not in (".py", ".pyc") and each.is_file()
-        ]
+    for folder in set(_DATA_FOLDER.findall(text)):
+        inside = (file.parent / folder).rglob("*.*")
+        used += [each for each in inside if each.suffix not in (".py", ".pyc") and each.is_file()]
     return used
 
 

@@ -64,7 +64,7 @@ def test_a_job_past_its_time_is_undecided_and_the_next_is_served(monkeypatch):
 
 def killing(monkeypatch, times):
     """The worker is killed, as by the system when memory is short, just as it is handed each of some jobs."""
-    exchange, left = supervisor.Supervisor._exchange, list(range(times))
+    exchange, left = supervisor.WorkerKeeper._exchange, list(range(times))
 
     def killed_first(self, job):
         if job is not None and left:
@@ -72,7 +72,7 @@ def killing(monkeypatch, times):
             self._process.kill()
         return exchange(self, job)
 
-    monkeypatch.setattr(supervisor.Supervisor, "_exchange", killed_first)
+    monkeypatch.setattr(supervisor.WorkerKeeper, "_exchange", killed_first)
     return left
 
 
@@ -111,4 +111,4 @@ def test_the_worker_has_a_memory_limit():
 def test_a_worker_that_cannot_start_is_an_error_and_no_verdict(monkeypatch):
     monkeypatch.setattr(supervisor, "__package__", "no_such_package")
     with pytest.raises(UserError, match="did not start"):
-        supervisor.Supervisor().call("read_answer", "x")
+        supervisor.WorkerKeeper().call("read_answer", "x")

@@ -22,10 +22,10 @@ def states(lab):
 
 def test_a_run_in_two_sittings_and_what_dagster_is_told(lab, in_process):
     assert states(lab) == (["missing"] * 4, "missing")
-    assert "3 of 12 problems are done" in lab.dvw(*RUN, "--mode", "THINK", "--level", "1")
+    assert "Partial: these results rest on 3 of the 6 problems" in lab.dvw(*RUN, "--mode", "THINK", "--level", "1")
     assert states(lab) == (["complete", "missing", "missing", "missing"], "current")
     output = lab.dvw(*RUN)
-    assert "1x32" in output
+    assert "With at most 32 tokens a problem" in output
     assert "index.html" in output
     surface = pl.read_csv(lab.root / "report/tables/surface.csv").filter(
         difficulty="all", n=1, cap=32, mode="think"

@@ -65,6 +65,8 @@ def test_a_stage_sees_no_other_setting_or_file(built):
         *((f"pipeline/stages/{name}.py", name) for name in STAGES),
         ("study/design.py", "problem_subset"),
         ("store/traces.py", "raw_traces"),
+        ("grading/worker.py", "forced_answers"),
+        ("report/vendor/inter-400.ttf", "figures"),
         ("stats/votes.py", "vote_scores"),
         ("report/templates/index.html", "report"),
         ("assets/wiring.py", None),
@@ -92,6 +94,11 @@ def test_all_the_code_that_a_stage_runs_is_in_its_version_or_in_that_of_one_befo
             sys.settrace(None)
         assert stage.build.__code__.co_filename in ran
         assert {Path(file) for file in ran if file.startswith(str(PACKAGE))} - known == set()
+
+
+def test_all_of_grading_is_in_a_version_though_a_subprocess_runs_much_of_it():
+    known = set(code.code_files(STAGES["answer_clusters"].build.__module__))
+    assert set(PACKAGE.glob("grading/*.py")) - known == set()
 
 
 def test_an_edit_leaves_other_levels_and_arms_as_they_are(lab, fill):
