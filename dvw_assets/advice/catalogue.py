@@ -63,10 +63,8 @@ class Catalogue:
         if not self._forcing:
             self.caps = [*doublings(unit, short, longest - 1), longest]
         # With less room, no answer was forced and few chains end. A told chain needs its whole cap.
-        first, ending = self.caps[0], short + self._forcing
-        self._useful = max(
-            self._forcing + 1, room_for(first, self._forcing) if chains.told else min(first, ending)
-        )
+        first = room_for(self.caps[0], self._forcing)
+        self._useful = first if chains.told else min(first, max(1, short) + self._forcing)
         self.least = self._useful if self._forcing else 1
 
     def splits(self, budget: Budget) -> list[Strategy]:

@@ -85,7 +85,7 @@ def test_advice_by_time_needs_a_sound_profile(data):
 @pytest.mark.parametrize(
     ("arguments", "cure"),
     [
-        ("advise real --budget 100", "512 or more"),
+        ("advise real --budget 512", "536 or more"),
         ("advise real --budget 600 --seconds 3", "not both"),
         ("advise real --average 100", "average of 5.. or more"),
         ("advise real --average 600 --budget 600", "not both"),
