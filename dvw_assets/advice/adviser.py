@@ -10,7 +10,7 @@ from dvw_assets.advice.catalogue import Budget, Catalogue, is_standard
 from dvw_assets.advice.chains import ArmChains, Reals
 from dvw_assets.advice.choice import CLEARLY_CHEAPER, TIE, Field, Pick, standard_errors, views
 from dvw_assets.advice.meters import TimeMeter
-from dvw_assets.advice.scores import Scores
+from dvw_assets.advice.scores import Scorebook
 from dvw_assets.strategies import Strategy
 
 # With fewer problems nothing can be shown to beat a fixed split, and nothing is promised.
@@ -41,7 +41,7 @@ class Adviser:
     """Keeps what it has replayed, so that further budgets cost little."""
 
     def __init__(self, chains: ArmChains, unit: int, seed: int, meter: TimeMeter | None = None) -> None:
-        self.chains, self.scores = chains, Scores(chains, seed, meter)
+        self.chains, self.scores = chains, Scorebook(chains, seed, meter)
         self.candidates = cache(self._candidates)
         self._catalogue = Catalogue(chains, unit, meter)
         self._views = views(chains.levels, self.scores.seed)

@@ -5,7 +5,7 @@ import numpy as np
 from dvw_assets.advice.adviser import Blend
 from dvw_assets.advice.chains import Flags, Reals
 from dvw_assets.advice.replay import chains_played, replay
-from dvw_assets.advice.scores import Scores
+from dvw_assets.advice.scores import Scorebook
 from dvw_assets.strategies import Confidence, Strategy, Support
 
 # Normal priors, which keep a fit on few problems modest. Terms are scaled to a spread of 1 first.
@@ -14,7 +14,7 @@ _LEAST_SPREAD = 0.5
 _NEWTON_STEPS = 25
 
 
-def supports(scores: Scores, strategy: Strategy) -> tuple[Support, Flags]:
+def supports(scores: Scorebook, strategy: Strategy) -> tuple[Support, Flags]:
     """How each play's answer won, and whether it is right. Every problem has as many plays, in order."""
     walk = scores.walk(strategy)
     orders = scores.orders(walk)
@@ -25,7 +25,7 @@ def supports(scores: Scores, strategy: Strategy) -> tuple[Support, Flags]:
     return Support(count, ended, played.chains - count, played.tokens / played.chains), played.correct
 
 
-def fit_confidence(scores: Scores, blend: Blend) -> Confidence:
+def fit_confidence(scores: Scorebook, blend: Blend) -> Confidence:
     """A problem counts once, however often it is played."""
     terms, right, weights = [], [], []
     for strategy, share in blend.items():

@@ -34,7 +34,7 @@ def is_split(strategy: Strategy) -> bool:
     return plain and strategy.limit >= strategy.chains * strategy.cap
 
 
-class Scores:
+class Scorebook:
     """A strategy's score depends on nothing else that is asked for, and is worked out once."""
 
     def __init__(self, chains: ArmChains, seed: int, meter: TimeMeter | None = None) -> None:

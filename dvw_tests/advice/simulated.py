@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from dvw_assets.advice import Budget, advise_on, advisers_of
-from dvw_assets.advice.scores import Scores
+from dvw_assets.advice.scores import Scorebook
 from dvw_tests.advice.made_up import chains_of, study_of
 
 CAPS = np.array([200, 400, 800, 1600])
@@ -78,7 +78,7 @@ def study_with(arms):
 
 @cache
 def _population(name, problems):
-    return Scores(chains_of(study_with(1), draw(name, problems, 1, np.random.default_rng(1))), 0)
+    return Scorebook(chains_of(study_with(1), draw(name, problems, 1, np.random.default_rng(1))), 0)
 
 
 def true_accuracy(name, blend, population):

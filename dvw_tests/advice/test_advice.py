@@ -7,7 +7,7 @@ import pytest
 from dvw_assets import maj_at_n
 from dvw_assets.advice import Budget, advice_tables, advise_on, advisers_of
 from dvw_assets.advice.choice import Field, views
-from dvw_assets.advice.scores import Scores
+from dvw_assets.advice.scores import Scorebook
 from dvw_assets.schemas.advice import ADVICE_SCHEMAS
 from dvw_assets.strategies import Strategy
 from dvw_tests.advice.made_up import chains_of, graded_of, study_of, uncut
@@ -68,7 +68,7 @@ def test_the_baseline_for_an_average_is_the_best_mix_of_two_splits(mean):
 def test_no_vote_passes_the_ceiling_that_rules_it_out():
     study = study_of(samples=9)
     for seed in range(8):
-        scores = Scores(chains_of(study, graded_of(study, 1, seed=seed)), 0)
+        scores = Scorebook(chains_of(study, graded_of(study, 1, seed=seed)), 0)
         for cap in study.caps:
             splits = [Strategy(n * (cap + 3), cap, n, (cap,), 3, side_by_side=True) for n in range(1, 10)]
             scores.add(splits)

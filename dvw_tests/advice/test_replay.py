@@ -8,7 +8,7 @@ import pytest
 from dvw_assets.advice import Budget, advisers_of
 from dvw_assets.advice.calibration import supports
 from dvw_assets.advice.replay import Orders, replay, shared_part
-from dvw_assets.advice.scores import ERROR_GOAL, Scores
+from dvw_assets.advice.scores import ERROR_GOAL, Scorebook
 from dvw_assets.advice.votes import Walk
 from dvw_assets.strategies import Strategy
 from dvw_tests.advice.made_up import CAPS, chains_of, graded_of, study_of, uncut
@@ -104,7 +104,7 @@ def test_replay_equals_the_live_rules_and_the_manual(kind):
 def test_scores_and_support_are_those_of_every_order_played_live(strategy):
     study, graded = made("plain")
     graded = graded.filter(pl.col("sample") < 4)
-    scores = Scores(chains_of(study, graded), 0)
+    scores = Scorebook(chains_of(study, graded), 0)
     scores.add([strategy])
     live = [
         [obeying(strategy, order) for order in permutations(chains)]
@@ -129,7 +129,7 @@ def test_sampled_scores_are_as_precise_as_they_claim():
     )
     misses = []
     for seed in range(8):
-        scores = Scores(chains, seed)
+        scores = Scorebook(chains, seed)
         scores.add([strategy])
         credit, error = scores.precise(strategy)
         assert 0 < error <= ERROR_GOAL
@@ -141,7 +141,7 @@ def test_a_problem_with_fewer_chains_uses_those_that_it_has():
     study, graded = made("plain")
     graded = graded.filter((pl.col("problem_id") != "p000") | (pl.col("sample") < 2))
     strategy = Strategy(1000, 80, 6, tuple(CAPS), 3, lead=5)
-    scores = Scores(chains_of(study, graded), 0)
+    scores = Scorebook(chains_of(study, graded), 0)
     scores.add([strategy])
     assert scores[strategy].tokens[0] == graded.filter(problem_id="p000", cap=80)["tokens"].sum()
 

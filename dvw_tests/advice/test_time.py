@@ -5,7 +5,7 @@ import pytest
 from dvw_assets.advice import Budget, advise_on, advisers_of
 from dvw_assets.advice.meters import TimeMeter
 from dvw_assets.advice.replay import chains_played, replay
-from dvw_assets.advice.scores import Scores
+from dvw_assets.advice.scores import Scorebook
 from dvw_assets.strategies import Strategy
 from dvw_tests.advice.made_up import chains_of, graded_of, profile_of, study_of
 
@@ -35,7 +35,7 @@ def test_replays_take_the_predicted_time(together):
     graded = graded.with_columns(
         tokens=pl.col("tokens") - pl.col("forced_tokens"), forced_tokens=0, forced=False
     )
-    scores = Scores(chains_of(study, graded), 0, TimeMeter(profile, 20, 83))
+    scores = Scorebook(chains_of(study, graded), 0, TimeMeter(profile, 20, 83))
     strategy = Strategy(400, 80, 4, (80,), 3, side_by_side=together)
     scores.add([strategy])
     _, (tokens,), (seconds,) = scores[strategy]
