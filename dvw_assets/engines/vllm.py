@@ -33,6 +33,8 @@ class VllmEngine:
             arguments = vllm.EngineArgs(**settings)
         except TypeError as error:
             raise UserError(f"The `vllm` table of {spec.model} is wrong: {error}.") from error
+        if arguments.enable_chunked_prefill is False and arguments.create_model_config().is_hybrid:
+            arguments.enable_prefix_caching = False  # which for a hybrid needs prompts read in chunks
         try:
             self._engine = vllm.LLMEngine.from_engine_args(arguments)
         except (ValueError, RuntimeError) as error:

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from dvw_assets.generation.lengths import Lengths, Runner
 
 # The share of the cache to aim for. It drifts until evictions cost the share of tokens that we accept.
-_FIRST_FILL, _LEAST_FILL, _MOST_FILL = 0.9, 0.6, 1.0
-_ACCEPTED_OVERFLOW = 0.025
-_DRIFT_PER_CACHE_OVERFLOWED = 0.03
+_FIRST_FILL, _LEAST_FILL, _MOST_FILL = 0.83, 0.6, 1.0
+_ACCEPTED_OVERFLOW = 0.015
+_DRIFT_PER_CACHE_OVERFLOWED = 0.04
 _STALE_AFTER = 0.002  # of the cache, written since a refusal
 _HORIZON = np.linspace(0, 1, 25) ** 2
 

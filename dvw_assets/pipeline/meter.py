@@ -22,6 +22,13 @@ class Meter(ABC):
     def begin(self, model: str, problems: int, chains: int) -> None:
         self._reset(model, problems, chains)
 
+    def _reset(self, model: str, problems: int, chains: int) -> None:
+        self._model, self._problems, self._chains = model, problems, chains
+        self._began = self._said = time.monotonic()
+        self._problems_done = self._tokens = 0
+        self.chains_done = self._least_seconds = 0.0
+        self._loading, self._over, self._activity = True, False, ""
+
     def waiting(self, activity: str) -> None:
         """Nothing has come from the engine. `activity` is the last line of its log."""
         self._activity = activity[:_ACTIVITY_CHARACTERS]
@@ -67,13 +74,6 @@ class Meter(ABC):
         """A batch that is emptying gets few tokens a second, so in the end its longest chain decides."""
         pace = (time.monotonic() - self._began) / self.chains_done
         return max(pace * (self._chains - self.chains_done), self._least_seconds)
-
-    def _reset(self, model: str, problems: int, chains: int) -> None:
-        self._model, self._problems, self._chains = model, problems, chains
-        self._began = self._said = time.monotonic()
-        self._problems_done = self._tokens = 0
-        self.chains_done = self._least_seconds = 0.0
-        self._loading, self._over, self._activity = True, False, ""
 
 
 def _clock(seconds: float) -> timedelta:

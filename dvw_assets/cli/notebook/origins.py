@@ -5,8 +5,8 @@ import re
 from importlib.metadata import distribution
 
 from dvw_assets.errors import UserError
+from dvw_assets.study.secrets import without_credentials
 from dvw_assets.sync.checkout import Checkout
-from dvw_assets.sync.git import without_credentials
 
 _SSH_ADDRESS = re.compile(r"ssh://(?:[^@/]+@)?([^:/]+)(?::\d+)?/(.+)|(?:[^@/]+@)?([^:/]+):(?!//)/?(.+)")
 
