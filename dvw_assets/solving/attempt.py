@@ -13,6 +13,8 @@ from dvw_assets.solving.transcript import LiveText, TextListener, split_thinking
 from dvw_assets.strategies import Compare, Confidence, Force, Outcome, Reply, Sample, Strategy, play
 from dvw_assets.study import Mode
 
+_GROWTH = 1 / 8  # the share of its cap that each running chain may grow before the cache fills
+
 
 @dataclass(frozen=True)
 class Brief:
@@ -44,10 +46,10 @@ class _Errand:
 
 
 class Attempt:
-    def __init__(self, brief: Brief, listener: TextListener | None = None) -> None:
+    def __init__(self, brief: Brief, at_once: int, listener: TextListener | None = None) -> None:
         self.brief = brief
         self.solution: Solution | None = None
-        self._game = play(brief.strategy)
+        self._game = play(brief.strategy, at_once)
         self._drafts: defaultdict[int, _Draft] = defaultdict(_Draft)
         self._errands: dict[int, _Errand] = {}
         self._text = LiveText(brief.forcer, listener) if listener else None
@@ -57,9 +59,10 @@ class Attempt:
         return [number for number, errand in self._errands.items() if errand.reply is None]
 
     @property
-    def held_tokens(self) -> int:
-        """What its running chains hold of the engine's cache."""
-        return len(self.brief.prompt) + sum(len(errand.draft.tokens) for errand in self._errands.values())
+    def cache_tokens(self) -> float:
+        """What its running chains hold of the engine's cache, with some room to grow."""
+        strategy, held = self.brief.strategy, sum(len(each.draft.tokens) for each in self._errands.values())
+        return len(self.brief.prompt) + held + (len(self._errands) or strategy.width) * strategy.cap * _GROWTH
 
     def advance(self, ids: Iterator[int], priority: int) -> list[Request]:
         """Once no request is open: the requests of the next order. With none, `solution` is set."""

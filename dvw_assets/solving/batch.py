@@ -6,9 +6,6 @@ from itertools import count
 from dvw_assets.engines.protocol import Engine
 from dvw_assets.solving.attempt import Attempt
 
-# The share of its cap that each running chain may grow before the cache fills.
-_GROWTH_ROOM = 1 / 8
-
 
 class Batch:
     """Driven from one thread."""
@@ -61,14 +58,14 @@ class Batch:
             return
         sequences, cache_tokens = self._engine.capacity
         # An overfull cache evicts chains, which are then read again from their start.
-        free = cache_tokens - sum(map(_cache_needed, self._running))
+        free = cache_tokens - sum(attempt.cache_tokens for attempt in self._running)
         while self._waiting and len(self._owners) < sequences:
-            free -= _cache_needed(next(iter(self._waiting)))
-            if free < 0 and self._running:
+            if self._running and next(iter(self._waiting)).cache_tokens > free:
                 return
             attempt, _ = self._waiting.popitem(last=False)
             self._running[attempt] = next(self._ids)
             self._advance(attempt)
+            free -= attempt.cache_tokens
 
     def _advance(self, attempt: Attempt) -> None:
         for request in attempt.advance(self._ids, self._running[attempt]):
@@ -76,8 +73,3 @@ class Batch:
             self._owners[request.id] = attempt
         if attempt.solution:
             del self._running[attempt]
-
-
-def _cache_needed(attempt: Attempt) -> float:
-    strategy = attempt.brief.strategy
-    return attempt.held_tokens + strategy.width * strategy.cap * _GROWTH_ROOM

@@ -91,7 +91,12 @@ class Solver:
 
     def attempt(self, query: Query, listener: TextListener | None = None) -> Attempt:
         """Checks a query and makes it ready. The listener hears a lone chain live, and a vote at its end."""
-        return Attempt(self._briefer.brief(query, self._context_tokens), listener)
+        brief, (sequences, cache_tokens) = (
+            self._briefer.brief(query, self._context_tokens),
+            self.engine.capacity,
+        )
+        fitting = (cache_tokens - len(brief.prompt)) // brief.strategy.cap
+        return Attempt(brief, min(sequences, fitting), listener)
 
     def as_solved(self, attempts: Sequence[Attempt]) -> Iterator[tuple[int, Solution]]:
         """Each attempt's place and solution, as they come. Leaving early cancels the rest."""

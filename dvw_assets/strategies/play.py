@@ -61,13 +61,18 @@ class _Progress:
     probes: list[str | None] = field(default_factory=list)
 
 
-def play(strategy: Strategy) -> Generator[Order, Any, Outcome]:
-    """If no order is exceeded, neither is the limit, and no chain is left running to be cancelled."""
+def play(strategy: Strategy, at_once: int = 1) -> Generator[Order, Any, Outcome]:
+    """If no order is exceeded, neither is the limit, and no chain is left running to be cancelled.
+
+    Of chains one after another, up to `at_once` start together where that changes nothing but the time.
+    """
     chains: list[_Progress] = []
-    spent = 0
+    spent = top = second = 0
     while True:
-        started = [_Progress(len(chains) + place) for place in range(strategy.width)]
-        room = (strategy.limit - spent) // strategy.width
+        most = min(at_once, strategy.chains - len(chains))
+        width = strategy.chains if strategy.side_by_side else _sure_to_run(strategy, most, top, second, spent)
+        started = [_Progress(len(chains) + place) for place in range(width)]
+        room = (strategy.limit - spent) // width
         if strategy.steady:
             yield from _probe(strategy, started[0], room)
         if not started[0].steady:
@@ -85,6 +90,16 @@ def play(strategy: Strategy) -> Generator[Order, Any, Outcome]:
         return Outcome(None, None, spent, len(chains), support)
     shown = (ended or agreeing)[0]
     return Outcome(shown.answer, shown.number, spent, len(chains), support)
+
+
+def _sure_to_run(strategy: Strategy, most: int, top: int, second: int, spent: int) -> int:
+    """How many of the next chains are run with all their room, even if each is dear and backs the leader."""
+    dearest, heaviest = strategy.cap + strategy.forcing_tokens, int(rules.weight(strategy, 1, True))
+    most = 1 if strategy.steady else min(most, (strategy.limit - spent) // dearest)
+    for count in range(1, most):
+        if rules.is_decided(strategy, top + count * heaviest, second, spent + count * dearest):
+            return count
+    return max(most, 1)
 
 
 def _probe(strategy: Strategy, chain: _Progress, room: int) -> Generator[Order, Any, None]:

@@ -57,6 +57,7 @@ def test_live_equals_replay(tmp_path, tiny_folder, mode):
             for n, cap in [(1, 30), (3, 18), (6, 6)]
         ),
         *(replace(each, certainty=0.85) for each in votes),
+        *(replace(each, lead=3.5) for each in votes),
         *(replace(each, lead=1.5, weights="short") for each in votes),
         *(replace(each, lead=2.0, weights="ended", steady=2) for each in votes),
     ]

@@ -38,7 +38,7 @@ def test_the_tokens_reported_are_the_engines_and_never_pass_a_limit(load, strate
 def test_questions_share_the_batch_and_it_changes_no_answer(load):
     solver = load()
     together = solver.solve_many(QUESTIONS, seed=3)
-    assert max(solver.engine.batch_sizes) == len(QUESTIONS)
+    assert max(solver.engine.batch_sizes) == 2 * len(QUESTIONS)  # a lead of 2 is sure to take two chains
     assert together == [solver.solve(each, seed=3) for each in QUESTIONS]
     assert together != solver.solve_many(QUESTIONS) != solver.solve_many(QUESTIONS)
 
@@ -47,7 +47,7 @@ def test_leaving_early_cancels_the_other_chains(load):
     solver = load()
     solved = solver.as_solved([solver.attempt(Query(each)) for each in ("[endless]", "[write \\boxed{1}]")])
     place, solution = next(solved)
-    assert (place, solution.answer, solution.chains, len(solver.engine.running)) == (1, "1", 2, 1)
+    assert (place, solution.answer, solution.chains, len(solver.engine.running)) == (1, "1", 2, 2)
     assert solution.confidence == pytest.approx(1 / (1 + 2.718282 / 9))  # the odds are e^-1 (1 + 2)^2
     solved.close()
     assert not solver.engine.running and not solver.batch
