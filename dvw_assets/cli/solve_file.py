@@ -22,8 +22,6 @@ from dvw_assets.sources import read_questions
 
 _LOG_EVERY_SECONDS = 30
 
-Row = dict[str, Any]
-
 
 def solve_file(
     recipe: Recipe,
@@ -32,7 +30,7 @@ def solve_file(
     columns: Mapping[str, str],
     out: Path,
     seed: int | None,
-) -> Row:
+) -> dict[str, Any]:
     """Returns the tally."""
     table, account = read_questions(problems, columns)
     error_console.print(account)
@@ -59,7 +57,7 @@ def solve_file(
     return _tally(recipe, solved, out)
 
 
-def describe(tally: Row) -> str:
+def describe(tally: dict[str, Any]) -> str:
     expected = tally["expected"]
     lines = [f"Answered {counted(tally['questions'], 'question')} in {tally['out']}"]
     if tally["graded"]:
@@ -73,7 +71,7 @@ def describe(tally: Row) -> str:
 
 
 def _solve(
-    solver: Solver, rows: list[Row], unsolved: list[int], answers: AnswerFile, seed: int | None
+    solver: Solver, rows: list[dict[str, Any]], unsolved: list[int], answers: AnswerFile, seed: int | None
 ) -> None:
     attempts, done = [], len(rows) - len(unsolved)
     for row in map(rows.__getitem__, unsolved):
@@ -95,7 +93,7 @@ def _solve(
                 logged_at = time.monotonic()
 
 
-def _is_right(recipe: Recipe, row: Row, answer: str | None) -> bool | None:
+def _is_right(recipe: Recipe, row: dict[str, Any], answer: str | None) -> bool | None:
     if row["gold"] is None:
         return None
     question = Question(row["question"], row["options"] or ())
@@ -104,9 +102,9 @@ def _is_right(recipe: Recipe, row: Row, answer: str | None) -> bool | None:
     return kind.grade([answer], golds, question).correct[0]
 
 
-def _tally(recipe: Recipe, solved: pl.DataFrame, out: Path) -> Row:
+def _tally(recipe: Recipe, solved: pl.DataFrame, out: Path) -> dict[str, Any]:
     verdicts = solved.get_column("correct", default=pl.Series(dtype=pl.Boolean)).drop_nulls()
-    tally: Row = {"out": str(out), "questions": solved.height, "graded": len(verdicts)}
+    tally: dict[str, Any] = {"out": str(out), "questions": solved.height, "graded": len(verdicts)}
     if len(verdicts):
         from scipy.stats import binomtest
 
@@ -116,6 +114,6 @@ def _tally(recipe: Recipe, solved: pl.DataFrame, out: Path) -> Row:
     return tally | means | {"expected": recipe.expected.model_dump()}
 
 
-def _accuracy(of: Row) -> str:
+def _accuracy(of: dict[str, Any]) -> str:
     low, high = percent(of["accuracy_low"]), percent(of["accuracy_high"])
     return f"{percent(of['accuracy'])} (95% interval {low} to {high})"

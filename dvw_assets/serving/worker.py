@@ -78,20 +78,20 @@ def _receive(pipe: Pipe, inbox: SimpleQueue[Ask]) -> None:
 
 
 def _solve(solver: Solver, inbox: SimpleQueue[Ask], send: Callable[[Bulletin], None]) -> None:
-    batch, numbers, attempts = solver.batch, dict[Attempt, int](), dict[int, Attempt]()
+    workbench, numbers, attempts = solver.workbench, dict[Attempt, int](), dict[int, Attempt]()
     told, told_at, told_tokens = None, 0.0, 0
 
     def tell_gain(number: int, thinking: str, reply: str) -> None:
         send((number, Gain(thinking, reply)))
 
     while True:
-        load = Load(len(batch), batch.open_requests)
+        load = Load(len(workbench), workbench.open_requests)
         # The load is also a pulse, which stops if the engine has work and gives no token.
-        is_well = not batch or batch.tokens > told_tokens
+        is_well = not workbench or workbench.tokens > told_tokens
         if is_well and (load != told or time.monotonic() > told_at + PULSE_SECONDS):
             send(load)
-            told, told_at, told_tokens = load, time.monotonic(), batch.tokens
-        for number, query, live in _take(inbox, wait=not batch):
+            told, told_at, told_tokens = load, time.monotonic(), workbench.tokens
+        for number, query, live in _take(inbox, wait=not workbench):
             if query:
                 try:
                     attempts[number] = solver.attempt(query, partial(tell_gain, number) if live else None)
@@ -101,12 +101,12 @@ def _solve(solver: Solver, inbox: SimpleQueue[Ask], send: Callable[[Bulletin], N
                     send((number, refusal))
                     continue
                 numbers[attempts[number]] = number
-                batch.add(attempts[number])
+                workbench.add(attempts[number])
                 send((number, Accepted()))
             elif attempt := attempts.pop(number, None):
                 del numbers[attempt]
-                batch.cancel(attempt)
-        for attempt in batch.step():
+                workbench.cancel(attempt)
+        for attempt in workbench.step():
             assert attempt.solution
             del attempts[numbers[attempt]]
             send((numbers.pop(attempt), attempt.solution))

@@ -19,10 +19,10 @@ from dvw_assets.generation.loading import load_engine
 from dvw_assets.identity.stated import PRECISIONS
 from dvw_assets.recipe import Recipe
 from dvw_assets.solving.attempt import Attempt
-from dvw_assets.solving.batch import Batch
 from dvw_assets.solving.briefing import Briefer
 from dvw_assets.solving.query import Query, Solution
 from dvw_assets.solving.transcript import TextListener
+from dvw_assets.solving.workbench import Workbench
 from dvw_assets.study import Model
 
 PROMPT_TOKENS = 4096
@@ -36,7 +36,7 @@ class Solver:
 
     def __init__(self, recipe: Recipe, engine: Engine, briefer: Briefer, context_tokens: int) -> None:
         self.recipe = recipe
-        self.batch = Batch(engine)
+        self.workbench = Workbench(engine)
         self.engine, self._briefer, self._context_tokens = engine, briefer, context_tokens
         self._turn = RLock()
 
@@ -104,14 +104,14 @@ class Solver:
         with self._turn:
             try:
                 for attempt in attempts:
-                    self.batch.add(attempt)
+                    self.workbench.add(attempt)
                 while unsolved:
-                    for attempt in self.batch.step():
+                    for attempt in self.workbench.step():
                         assert attempt.solution
                         yield unsolved.pop(attempt), attempt.solution
             finally:
                 for attempt in unsolved:
-                    self.batch.cancel(attempt)
+                    self.workbench.cancel(attempt)
 
     def close(self) -> None:
         self.engine.close()

@@ -11,7 +11,7 @@ from dvw_assets.advice.replay import replay
 from dvw_assets.advice.votes import Walk
 from dvw_assets.engines.protocol import EngineSpec
 from dvw_assets.solving import Solver
-from dvw_assets.solving.batch import Batch
+from dvw_assets.solving.workbench import Workbench
 from dvw_assets.strategies import Strategy
 from dvw_tests import scripted_engine
 from dvw_tests.advice.test_replay import in_stored_order
@@ -69,7 +69,7 @@ def test_live_equals_replay(tmp_path, tiny_folder, mode):
         solver = Solver.load(
             recipe.model_copy(update={"strategy": strategy, "mix": None}), engine=scripted_engine.NAME
         )
-        solver.batch = Batch(Playback(tiny_folder, stored))
+        solver.workbench = Workbench(Playback(tiny_folder, stored))
         solutions = solver.solve_many(problems["question"])
         live = [
             (classes.get((problem, each.answer), -1), each.tokens, each.chains)

@@ -32,7 +32,7 @@ def test_the_tokens_reported_are_the_engines_and_never_pass_a_limit(load, strate
         assert sum(each.tokens for each in solutions) == solver.engine.tokens_sent - before
         assert max(each.tokens for each in solutions) <= (limit or strategy.limit)
         assert all(each.answer in each.text for each in solutions if each.answer)
-        assert not solver.engine.running and not solver.batch
+        assert not solver.engine.running and not solver.workbench
 
 
 def test_questions_share_the_batch_and_it_changes_no_answer(load):
@@ -50,7 +50,7 @@ def test_leaving_early_cancels_the_other_chains(load):
     assert (place, solution.answer, solution.chains, len(solver.engine.running)) == (1, "1", 2, 2)
     assert solution.confidence == pytest.approx(1 / (1 + 2.718282 / 9))  # the odds are e^-1 (1 + 2)^2
     solved.close()
-    assert not solver.engine.running and not solver.batch
+    assert not solver.engine.running and not solver.workbench
 
 
 def test_a_mix_gives_each_strategy_its_share(load):

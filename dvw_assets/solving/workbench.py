@@ -7,7 +7,7 @@ from dvw_assets.engines.protocol import Engine
 from dvw_assets.solving.attempt import Attempt
 
 
-class Batch:
+class Workbench:
     """Driven from one thread."""
 
     def __init__(self, engine: Engine) -> None:
