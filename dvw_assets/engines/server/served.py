@@ -66,11 +66,11 @@ def list_models(connection: Connection) -> list[Served]:
 
 def file_checksum(place: str) -> str | None:
     """Of samples of the weights that a server says it loaded, if they are on this machine."""
-    files = [place, *sorted(Path(place).glob("*.safetensors"))] if place else []
-    if not (files := [each for each in files if os.access(each, os.R_OK) and Path(each).is_file()]):
+    files = [Path(place), *sorted(Path(place).glob("*.safetensors"))] if place else []
+    if not (files := [each for each in files if os.access(each, os.R_OK) and each.is_file()]):
         return None
     digest = sha256()
-    for path in map(Path, files):
+    for path in files:
         with path.open("rb") as file:
             for sample in range(_SAMPLES):
                 file.seek(path.stat().st_size * sample // _SAMPLES)
