@@ -22,7 +22,9 @@ def states(lab):
 
 def test_a_run_in_two_sittings_and_what_dagster_is_told(lab, in_process):
     assert states(lab) == (["missing"] * 4, "missing")
-    assert "Partial: these results rest on 3 of the 6 problems" in lab.dvw(*RUN, "--mode", "THINK", "--level", "1")
+    assert "Partial: these results rest on 3 of the 6 problems" in lab.dvw(
+        *RUN, "--mode", "THINK", "--level", "1"
+    )
     assert states(lab) == (["complete", "missing", "missing", "missing"], "current")
     output = lab.dvw(*RUN)
     assert "With at most 32 tokens a problem" in output
