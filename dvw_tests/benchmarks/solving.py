@@ -13,6 +13,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +26,7 @@ from dvw_assets.engines.choice import open_engine
 from dvw_assets.strategies import Strategy
 from dvw_tests.serving.running import ask_and_leave_at_random, dvw_serve, user
 
-VOTE, CAP, CLIENTS = 16, 24, 32
+VOTE, CAP = 16, 24
 STUDY = {
     "samples": VOTE,
     "caps": [12, CAP],
@@ -100,7 +101,7 @@ def served(folder, engine, recipe):
     return dvw_serve(folder / f"{recipe}.json", "--engine", f"{__spec__.name}:TimedEngine", **timing)
 
 
-def speed(folder, engine, problems):
+def speed(folder, engine, problems, clients):
     rates, verdicts = [], []
     for recipe in ("advice", "vote"):
         with served(folder, engine, recipe) as server:
@@ -114,9 +115,9 @@ def speed(folder, engine, problems):
                 cpu = sum(sum(each.cpu_times()[:2]) for each in [front, *front.children(recursive=True)])
                 return np.array([time.perf_counter(), cpu, *np.fromfile(folder / "seconds")])
 
-            with ThreadPoolExecutor(CLIENTS) as clients:
-                list(clients.map(ask, sums()[:8]))  # warms the engine and the grader
-                before, replies = clocks(), list(clients.map(ask, problems))
+            with ThreadPoolExecutor(clients) as pool:
+                list(pool.map(ask, sums()[:8]))  # warms the engine and the grader
+                before, replies = clocks(), list(pool.map(ask, problems))
             wall, cpu, engine_wall, engine_cpu = clocks() - before
         right = np.array([a.answer == b["answer"] for a, b in zip(replies, problems, strict=True)], float)
         rates.append((len(problems) / wall, len(problems) / cpu))
@@ -148,11 +149,12 @@ def main():
     parser.add_argument("--engine", default="transformers")
     parser.add_argument("--studied", type=int, default=200, help="problems in the study")
     parser.add_argument("--new", type=int, default=400, help="other problems to solve")
+    parser.add_argument("--clients", type=int, default=32)
     options = parser.parse_args()
     folder, problems = options.folder.absolute(), sums()
     make_recipes(folder, options.engine, problems[: options.studied])
     for part in options.parts:
-        run = {"promise": promise, "speed": speed, "leaks": leaks}[part]
+        run = {"promise": promise, "speed": partial(speed, clients=options.clients), "leaks": leaks}[part]
         run(folder, options.engine, problems[options.studied :][: options.new])
 
 
