@@ -119,8 +119,8 @@ def _queued_beside(context: dg.AssetExecutionContext) -> list[dg.DagsterRun]:
 
 
 def _partitions_of(run: dg.DagsterRun, study: Study) -> list[Partition]:
-    by_key = {partition_key(each): each for each in study.partitions}
-    one = run.tags.get("dagster/partition")
+    by_key: dict[str, Partition] = {partition_key(each): each for each in study.partitions}
+    one = run.tags.get("dagster/partition", "")
     ends = [run.tags.get(f"dagster/asset_partition_range_{end}", one) for end in ("start", "end")]
     if gone := [key for key in ends if key and key not in by_key]:
         raise UserError(f"{study.name} no longer has the partition {gone[0]}. Reload the definitions.")
