@@ -108,8 +108,8 @@ class Coordinator:
         if error := call.exception():
             if isinstance(error, UserError):
                 raise error
-            dead = isinstance(error, BrokenExecutor)
-            self._fail(name, "died" if dead else f"died of {type(error).__name__}: {error}".rstrip(".: \n"))
+            of = "" if isinstance(error, BrokenExecutor) else f" of {type(error).__name__}: {error}"
+            self._fail(name, f"died{of}".rstrip(".: \n"), error)
         elif member.provenance is None:
             member.provenance = call.result()
             yield Progress(call.result(), [])
@@ -135,9 +135,9 @@ class Coordinator:
         elif silence > self._patience:
             self._fail(name, f"hung: it gave no token for {silence:,.0f} s (see --patience)")
 
-    def _fail(self, name: str, what: str) -> None:
+    def _fail(self, name: str, what: str, cause: BaseException | None = None) -> None:
         if len(self._replicas) == 1 or not self._carry_on:
-            raise EngineCrashError(what)
+            raise EngineCrashError(what) from cause
         self._lose(name, f"it {what}")
 
     def _lose(self, name: str, reason: str) -> None:

@@ -26,9 +26,9 @@ class EngineLog:
         self.mark(model)
         self._start = self.path.stat().st_size
 
-    def mark(self, event: str) -> None:
+    def mark(self, event: str, details: str = "") -> None:
         with self.path.open("ab") as file:
-            file.write(f"\n==== {event}, {time.ctime()}\n".encode())
+            file.write(f"\n==== {event}, {time.ctime()}\n{details}".encode())
 
     def latest(self) -> str:
         return "".join(self._lines()[-1:])

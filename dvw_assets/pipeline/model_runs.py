@@ -6,6 +6,7 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from traceback import format_exception
 from uuid import uuid4
 
 from dvw_assets.engines.choice import choose_engine
@@ -52,7 +53,8 @@ class ModelRuns:
                 self.close()
                 causes = "The workers' logs say more." if self._options.dask else self._log.causes()
                 failure = f"The engine for {name} {error}.\n{causes}"
-                self._log.mark(f"failed: {name} {error}")  # by which the Kaggle notebook knows to save it
+                # By this mark the Kaggle notebook knows to save the log.
+                self._log.mark(f"failed: {name}", "".join(format_exception(error)))
                 if name in self._retried:
                     raise UserError(failure) from error
             self._retried.add(name)

@@ -90,16 +90,15 @@ def test_the_notebook_generates_pushes_and_saves_what_it_cannot_push(fork, remot
         assert list((tmp_path / "working").iterdir()) == [], printed(client.nb)
         pushed = {path for path in remote_files(remote) if "/traces/" in path}
 
-        weights = tmp_path / "model/model.safetensors"
-        weights.write_bytes(weights.read_bytes()[:99])
-        cells.append(nbformat.v4.new_code_cell(f"PARTITIONS = ['--level=1']\n{cells[last].source}"))
+        crashing = "ENGINE, PARTITIONS = 'json:dumps', ['--level=1']"
+        cells.append(nbformat.v4.new_code_cell(f"{crashing}\n{cells[last].source}"))
         with pytest.raises(CellExecutionError, match="dvw run failed"):
             client.execute_cell(cells[-1], last + 1)
-        assert "SafetensorError" in printed(client.nb)
-        assert "==== failed: tiny" in (tmp_path / "working/engine.log").read_text()
+        assert "died of TypeError" in printed(client.nb)
+        assert "json/encoder.py" in (tmp_path / "working/engine.log").read_text()
 
         fork.server.away = True
-        settings = "RETRY_SECONDS, PARTITIONS = [0], ['--level=2']"
+        settings = "ENGINE, RETRY_SECONDS, PARTITIONS = 'transformers', [0], ['--level=2']"
         edit = "(study / 'study.toml').write_text('# edited\\n' + (study / 'study.toml').read_text())"
         cells.append(nbformat.v4.new_code_cell(f"{edit}\n{settings}\n{cells[last].source}"))
         client.execute_cell(cells[-1], last + 2)
