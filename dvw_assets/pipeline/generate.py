@@ -56,7 +56,7 @@ def _follow(schedule: Schedule, pipeline: Pipeline, options: Options, meter: Met
         name: ModelJob(pipeline, pipeline.study.model_named(name), work, options.server)
         for name, work in schedule.missing.items()
     }
-    trials: list[tuple[str, list[Work]]] = [(name, []) for name in jobs][1:] if options.try_first else []
+    trials = [(name, list[Work]()) for name in list(jobs)[1:] if options.try_first]
     failures: dict[str, UserError] = {}
     with closing(ModelRuns(pipeline.project, schedule, options, meter)) as runs:
         for name, work in chain(trials, schedule.visits()):

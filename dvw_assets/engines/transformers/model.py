@@ -27,6 +27,8 @@ _CACHE_SHARE = {"cuda": 0.8, "mps": 0.5, "cpu": 0.5}
 
 
 class LoadedModel:
+    module: Any
+
     @torch.no_grad()
     def __init__(self, spec: EngineSpec) -> None:
         self.spec, self.device = spec, hardware.best_device()
@@ -95,7 +97,7 @@ class LoadedModel:
             raise self.out_of_memory("its weights need", needed)
         if getattr(self.config, "attn_logit_softcapping", None):  # the default attention ignores the cap
             source["attn_implementation"] = "eager"
-        self.module: Any = loader.from_pretrained(spec.model, dtype=self.dtype, **source)
+        self.module = loader.from_pretrained(spec.model, dtype=self.dtype, **source)
 
 
 def _check_context(config: Any, spec: EngineSpec) -> None:
