@@ -64,13 +64,9 @@ class OllamaTokenizer:
         # A mode may only set what the template mentions, and Ollama has other words for this.
         self.template: str = shown.get("template", "") + " reasoning_effort" * self._thinks
         stops = re.findall(r'^stop\s+(".*")$', shown.get("parameters", ""), re.MULTILINE)
-        self.stop_tokens = frozenset(
-            {
-                metadata["tokenizer.ggml.eos_token_id"],
-                *(self._spelling.ids.get(json.loads(stop).encode()) for stop in stops),
-            }
-            - {None}
-        )
+        ids = (self._spelling.ids.get(json.loads(stop).encode()) for stop in stops)
+        end: int = metadata["tokenizer.ggml.eos_token_id"]
+        self.stop_tokens = frozenset([end, *(each for each in ids if each is not None)])
         self._forms: dict[str, str] = {}
 
     def encode(self, text: str) -> list[int]:
