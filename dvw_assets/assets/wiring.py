@@ -91,7 +91,7 @@ def _materialize(log: EventLog, context: dg.AssetExecutionContext, studies: Stud
     opening = partial(studies.open, log.study, context.log.warning, begin=True)  # an edit needs no reload
     pipeline = opening()
     # Dagster queues a backfill as a run per arm or level. The first does it all, and loads each model once.
-    merged = _queued_beside(context)
+    merged = _beside(context)
     partitions = [each for run in (context.run, *merged) for each in _partitions_of(run, pipeline.study)]
     selected = {key.path[-1] for key in context.selected_asset_keys}
     for stage in selected | {key.asset_key.path[-1] for key in context.selected_asset_check_keys}:
@@ -108,14 +108,16 @@ def _materialize(log: EventLog, context: dg.AssetExecutionContext, studies: Stud
     for partition in partitions if selected and not pipeline.study.until_decided else []:
         if faults := pipeline.ensure("raw_traces", partition).faults:
             raise UserError(f"{partition}: {faults} Materialize raw_traces to generate the rest.")
-    for run_id in {run.run_id for run in merged} & {run.run_id for run in _queued_beside(context)}:
+    queued = {run.run_id for run in _beside(context) if run.status == dg.DagsterRunStatus.QUEUED}
+    for run_id in queued & {run.run_id for run in merged}:
         context.instance.delete_run(run_id)  # not before: had this run died, they would have gone on
 
 
-def _queued_beside(context: dg.AssetExecutionContext) -> list[dg.DagsterRun]:
+def _beside(context: dg.AssetExecutionContext) -> list[dg.DagsterRun]:
     tags = {"dagster/backfill": context.run.tags.get("dagster/backfill", "none")}
-    queued = context.instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.QUEUED], tags=tags))
-    return [run for run in queued if run.asset_selection == context.run.asset_selection]
+    runs = context.instance.get_runs(dg.RunsFilter(tags=tags))
+    others = [run for run in runs if run.run_id != context.run.run_id and not run.is_finished]
+    return [run for run in others if run.asset_selection == context.run.asset_selection]
 
 
 def _partitions_of(run: dg.DagsterRun, study: Study) -> list[Partition]:

@@ -165,7 +165,7 @@ def test_a_backfill_loads_the_model_once_and_records_each_partition_as_it_comple
     def load(engine, spec, *arguments, **options):
         loads.append(spec.model)
         if spec.model == str(second):
-            wait_until(lambda: len(view.green("raw_traces")) == 2, 60)
+            wait_until(lambda: len(view.green("raw_traces")) == 2)
         start(engine, spec, *arguments, **options)
 
     monkeypatch.setattr(scripted_engine.ScriptedEngine, "__init__", load)
