@@ -47,7 +47,7 @@ def served(arguments):
 
 
 @each_page
-def test_links_examples_and_options_are_right(page, monkeypatch):
+def test_links_examples_and_options_are_right(page, tmp_path, monkeypatch):
     monkeypatch.chdir(REPOSITORY)
     for target in re.findall(r"\]\((?!https?:)([\w./-]+\.\w+)[#)]", page.read_text()):
         assert (page.parent / target).exists(), target
@@ -61,6 +61,9 @@ def test_links_examples_and_options_are_right(page, monkeypatch):
         parse_study(
             tomlkit.dumps(tomllib.loads(TEMPLATE.read_text()) | tomllib.loads(block)), "example", page
         )
+    monkeypatch.chdir(tmp_path)
+    for name in ("quiz.csv", "questions.csv"):
+        (tmp_path / name).touch()
     for name, *arguments in commands(page):
         typer.main.get_command(app).commands[name].make_context(name, arguments)
 

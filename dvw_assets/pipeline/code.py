@@ -41,7 +41,8 @@ def _used_by(file: Path) -> list[Path]:
     if file.suffix != ".py" or file == _NOT_FOLLOWED:
         return []
     package = ".".join(file.parent.parts[len(_PACKAGE.parts) - 1 :])
-    text, used = _content(file).decode().replace("{__package__}", package), []
+    text = _content(file).decode().replace("{__package__}", package)
+    used: list[Path] = []
     for module, imported in _MENTION.findall(text):
         inner = [_files_of(f"{module[1:]}.{name}") for name in re.findall(r"\w+", imported)]
         used += chain(*inner)
