@@ -38,12 +38,17 @@ for _name in _COMMANDS:
     app.command(_name.rstrip("_"))(getattr(import_module(f"{__name__}.{_name}"), _name))
 
 
+def _skip_the_last_sweep() -> None:
+    """It is a sixth of a quick command. Torch's extensions would report what it leaves as leaks."""
+    if "torch" not in sys.modules:
+        gc.freeze()
+
+
 def main() -> None:
     # A scheduler's SIGTERM gets the same clean stop as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # With many objects and few cycles, sweeps of the heap took a tenth of a command.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    gc.set_threshold(50_000)  # with many objects and few cycles, sweeps took a twelfth of a run
+    atexit.register(_skip_the_last_sweep)
     try:
         app()
     except UserError as error:
