@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -10,6 +11,8 @@ os.environ.setdefault(
 )  # tests run side by side, and spinning threads starve each other
 for name in ("DAGSTER_HOME", "DVW_DATA"):  # tests must never touch the user's own
     os.environ.pop(name, None)
+# A background job ignores Ctrl-C. Dagster would copy that to SIGTERM, and every child would inherit both.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
