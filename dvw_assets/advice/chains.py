@@ -16,8 +16,8 @@ Flags = NDArray[np.bool_]
 
 # The row of every per-cut array that stands for a cut that is not stored. It abstains.
 NO_CUT = 0
-# From so many forced answers on, the longest of them says how much room forcing needs.
-_ENOUGH_FORCED = 100
+# A new problem's forced answer is longer than all of so many problems' only 2% of the time.
+_ENOUGH_PROBLEMS = 50
 # A guess is forced out of so many problems, and no more than this share of those chains keep it to the end.
 _GUESS_PROBLEMS, _GUESS_KEPT = 10, 0.15
 _MOST_GUESSES, _LONGEST_GUESS = 20, 40
@@ -152,7 +152,7 @@ def _forcing_tokens(study: Study, rows: pl.DataFrame) -> int:
     forced = rows.filter("forced")["forced_tokens"].to_numpy()
     if study.imported and not len(forced):
         return 0
-    known = len(forced) >= _ENOUGH_FORCED and forced.all()
+    known = rows.filter("forced")["problem_id"].n_unique() >= _ENOUGH_PROBLEMS and forced.all()
     return int(forced.max(initial=0 if known else study.forcing_tokens))
 
 

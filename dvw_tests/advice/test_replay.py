@@ -7,6 +7,7 @@ import pytest
 
 from dvw_assets.advice import Budget, advisers_of
 from dvw_assets.advice.calibration import supports
+from dvw_assets.advice.chains import arm_chains
 from dvw_assets.advice.replay import Orders, replay, shared_part
 from dvw_assets.advice.scores import ERROR_GOAL, Scorebook
 from dvw_assets.advice.votes import Walk
@@ -170,3 +171,10 @@ def test_a_lowered_limit_holds(tokens):
         outcome = obeying(lower, endless)
         assert outcome.tokens <= tokens
         assert outcome.answer is not None or tokens == 1
+
+
+@pytest.mark.parametrize(("problems", "room"), [(15, 24), (60, 3)])
+def test_few_problems_do_not_show_how_long_a_forced_answer_can_be(problems, room):
+    study = study_of(samples=16).model_copy(update={"forcing_tokens": 24})
+    [chains] = arm_chains(study, graded_of(study, problems))
+    assert chains.forcing_tokens == room
