@@ -109,9 +109,11 @@ def compare(workloads, sides):
                 for name, each in main_ones.items()
             }
             speed_up("tapered 16-8-4, against the same", original, tapered)
-    if "lent" in sides and main_ones and not torch.cuda.is_available():
+    if "same-sampler" in sides and main_ones and not torch.cuda.is_available():
         speed_up(
-            "against the original's loop with our CPU sampler", rival("lent", main_ones.values()), seconds
+            "against the original's loop with our CPU sampler",
+            rival("same-sampler", main_ones.values()),
+            seconds,
         )
 
 
@@ -124,7 +126,7 @@ def main():
     parser.add_argument("--problems", type=int, default=8, help="thinking; three times as many do not think")
     parser.add_argument("--correlation", type=float, default=0.8, help="of lengths within a problem")
     parser.add_argument(
-        "--sides", nargs="*", default=["saturated", "unforced", "original", "tapered", "lent"]
+        "--sides", nargs="*", default=["saturated", "unforced", "original", "tapered", "same-sampler"]
     )
     arguments = parser.parse_args()
     if not on_gpu:

@@ -102,8 +102,10 @@ def saturated(workloads, tokenizer):
 
 if __name__ == "__main__":
     jobs = workloads_in_environment()
-    side = {"original": original, "lent": partial(original, our_sampler=True), "saturated": saturated}[
-        sys.argv[1]
-    ]
+    side = {
+        "original": original,
+        "same-sampler": partial(original, our_sampler=True),
+        "saturated": saturated,
+    }[sys.argv[1]]
     for seconds in side(jobs, AutoTokenizer.from_pretrained(jobs[0].model)):
         print(f"\nseconds={seconds}", flush=True)
