@@ -166,7 +166,7 @@ def test_a_run_prints_the_findings_and_writes_each_chain_once(tmp_path, tiny_fol
     partial, *rest = paragraphs(folder)[1:]
     alarm, statement = (
         next(each for each in rest if "No answer of" in each),
-        next(each for each in rest if "tokens a problem, " in each),
+        next(each for each in rest if "no strategy gets" in each),
     )
     assert partial.startswith("Partial") and '"12345"' in alarm and "Check the grading" in statement
     assert printed.index(partial) < printed.index(alarm) < printed.index(statement)
