@@ -105,12 +105,10 @@ class ArmChains:
 
 def arm_chains(study: Study, graded: pl.DataFrame) -> list[ArmChains]:
     """Of each arm whose token counts are known, in the study's order. No problem may lack a cap."""
-    rows = graded.filter(pl.col("cap") != UNKNOWN_CAP)
-    by_arm = rows.partition_by(*Arm._fields, as_dict=True)
+    narrow = graded.drop("excerpt", "^.*_logprob$", strict=False)
+    by_arm = ((arm, narrow.filter(pl.col("cap") != UNKNOWN_CAP, **arm._asdict())) for arm in study.arms)
     return [
-        _chains(study, arm, by_arm[arm])
-        for arm in study.arms
-        if arm in by_arm and not by_arm[arm]["tokens"].has_nulls()
+        _chains(study, arm, rows) for arm, rows in by_arm if rows.height and not rows["tokens"].has_nulls()
     ]
 
 

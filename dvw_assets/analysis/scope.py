@@ -47,18 +47,12 @@ class Scope:
 
     def own(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Graded chains or vote scores, cut to each arm's complete problems."""
-        rows = rows.join(self._usable, on=[*ARM, *PROBLEM], how="semi", maintain_order="left")
-        rows = rows.join(self._design, on=[*ARM, "cap"], maintain_order="left")
-        if not self.study.imported:
-            rows = rows.filter(
-                (pl.col("n") if "n" in rows.columns else pl.col("sample") + 1) <= pl.col("wanted")
-            )
-        return rows.drop("wanted")
+        return self._within(rows, self._usable)
 
     def compared(self, rows: pl.DataFrame) -> pl.DataFrame:
         """The same, cut further to the arms that are set side by side and the problems that they share."""
-        rows = _of_arms(self.own(rows), self.compared_arms)
-        return rows.join(self.problems, on=PROBLEM, how="semi", maintain_order="left")
+        shared = _of_arms(self._usable, self.compared_arms).join(self.problems, on=PROBLEM, how="semi")
+        return self._within(rows, shared)
 
     @property
     def caps(self) -> list[int]:
@@ -123,6 +117,16 @@ class Scope:
         if self._falls_short():
             clauses.append("most problems still lack some of their chains or caps, which are left out")
         return f"{'Stopped once decided' if self.decided else 'Partial'}: {'; '.join(clauses)}."
+
+    def _within(self, rows: pl.DataFrame, problems: pl.DataFrame) -> pl.DataFrame:
+        """The rows are the bulk of the memory, so they are copied only if some must go."""
+        key, chains = [*ARM, *PROBLEM, "cap"], pl.col("n") if "n" in rows.columns else pl.col("sample") + 1
+        wanted = problems.join(self._design, on=ARM).lazy()
+        places = rows.lazy().select(*key, chains=chains).with_row_index("place").join(wanted, on=key)
+        if not self.study.imported:
+            places = places.filter(pl.col("chains") <= pl.col("wanted"))
+        kept = places.select("place").collect()["place"]
+        return rows if len(kept) == rows.height else rows[kept.sort()]
 
     def _planned(self) -> pl.DataFrame:
         rows = [(cap, self.study.samples_at(cap)) for cap in self.study.caps]

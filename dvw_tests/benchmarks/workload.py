@@ -96,7 +96,7 @@ class FixedLengthVllm(VllmEngine):
 
     def submit(self, request):
         prompt = tuple(request.prompt)
-        if prompt in self._lengths:
+        if prompt in self._lengths and request.max_tokens >= self._workload.caps[0]:  # not the trial
             self._left[request.id] = self._lengths[prompt][self._started[prompt]]
             self._started[prompt] += 1
             request = replace(request, max_tokens=min(request.max_tokens, self._left[request.id]))
