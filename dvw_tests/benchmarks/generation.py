@@ -62,7 +62,7 @@ def ours(workload, **design):
         engine = f"{FixedLengthVllm.__module__}:{FixedLengthVllm.__name__}"
         output_of([workload], "dvw_assets", "run", "timed", "--data", data, "--engine", engine)
         loaded = float(re.search(r"loaded=([\d.]+)", (root / "derived/engine.log").read_text())[1])
-        [graded] = root.glob("derived/answer_clusters/**/*.parquet")
+        [graded] = root.glob("derived/answer_clusters/**/answer_clusters.parquet")
         if not design:
             stored = sorted(pl.read_parquet(root / "traces/**/*.parquet")["length_tokens"])
             assert stored == sorted(chain_tokens(workload)), "the sides did different work"
