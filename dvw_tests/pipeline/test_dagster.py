@@ -8,6 +8,8 @@ import dagster as dg
 import pytest
 from dagster._core.definitions.data_version import CachingStaleStatusResolver
 from dagster._core.loader import LoadingContextForTest
+from dagster._core.storage.dagster_run import RunOpConcurrency
+from dagster._daemon.run_coordinator.queued_run_coordinator_daemon import QueuedRunCoordinatorDaemon
 
 from dvw_assets.assets import runs
 from dvw_assets.assets.instance import INSTANCE_SETTINGS, instance_home
@@ -241,3 +243,12 @@ def test_a_log_that_is_damaged_or_full_costs_no_result(lab, fill, monkeypatch):
 
 def test_the_checkout_has_the_settings_of_any_data_folder():
     assert (REPOSITORY / "data/.dagster/dagster.yaml").read_text() == INSTANCE_SETTINGS
+
+
+def test_the_queue_starts_one_run_of_a_backfill_even_on_first_meeting_its_pool(tmp_path, monkeypatch):
+    pooled = RunOpConcurrency(root_key_counts={}, has_unconstrained_root_nodes=False, all_pools={"pool"})
+    queued = [dg.DagsterRun("job", tags={"dagster/backfill": "a"}, run_op_concurrency=pooled) for _ in "123"]
+    with dg.DagsterInstance.from_config(str(instance_home(tmp_path))) as instance:
+        monkeypatch.setattr(instance, "get_runs", lambda *_, **__: list(queued))
+        queue = QueuedRunCoordinatorDaemon(interval_seconds=1)
+        assert len(queue._get_runs_to_dequeue(instance, instance.get_concurrency_config(), None)) == 1
