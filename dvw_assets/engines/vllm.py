@@ -5,6 +5,7 @@ from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
+from dvw_assets.engines.allocator import keep_freed_memory
 from dvw_assets.engines.protocol import Capacity, EngineSpec, Request, Update
 from dvw_assets.errors import UserError
 
@@ -45,6 +46,8 @@ class VllmEngine:
                 "tokens. Stop what else uses the GPU, lower the largest cap, or raise the model's "
                 f"`tensor_parallel`. vLLM said: {error}"
             ) from error
+        if current_platform.is_cpu():
+            keep_freed_memory()
         config = self._engine.vllm_config
         self.capacity = Capacity(
             config.scheduler_config.max_num_seqs, config.cache_config.kv_cache_size_tokens
@@ -69,9 +72,10 @@ class VllmEngine:
             # For one greedy request, vLLM would search the vocabulary of the whole batch once more.
             request = replace(request, temperature=1.0, top_k=1, top_p=1e-6)
         truncation = {"top_k": request.top_k, "top_p": request.top_p}
+        ours = self._top_k_first and (request.top_k or request.top_p < 1)
         return SamplingParams(
             temperature=request.temperature,
-            **({"extra_args": truncation} if self._top_k_first and request.top_k else truncation),
+            **({"extra_args": truncation} if ours else truncation),
             seed=request.seed if request.temperature else None,
             max_tokens=request.max_tokens,
             stop_token_ids=sorted(request.stop_tokens),

@@ -1,5 +1,6 @@
 """Top-k and top-p for vLLM on a CPU, where its own sorts the whole vocabulary for every token."""
 
+from math import gcd
 from typing import Any
 
 import torch
@@ -7,16 +8,35 @@ from vllm.v1.sample.logits_processor import LogitsProcessor
 from vllm.v1.sample.logits_processor.builtin import process_dict_updates
 from vllm.v1.sample.ops.topk_topp_sampler import apply_top_k_top_p_pytorch
 
+_FIRST_NUCLEUS = 32  # tokens to try for top-p, where no top-k says how many
+
 
 def truncate(logits: torch.Tensor, top_k: torch.Tensor, top_p: torch.Tensor) -> torch.Tensor:
-    """vLLM's own rule, applied to the few tokens that top-k can keep. `logits` is [rows, vocabulary]."""
-    width, vocabulary = int(top_k.max()), logits.shape[1]
-    while True:  # tokens that tie with the k-th are kept, so widen until no tie is left outside
-        width = min(2 * width, vocabulary)
-        best, tokens = logits.topk(width)
-        last, kth = best[:, -1], best.gather(1, top_k[:, None] - 1)[:, 0]
-        if width == vocabulary or ((last < kth) | last.isinf()).all():
-            return logits.fill_(-torch.inf).scatter_(1, tokens, apply_top_k_top_p_pytorch(best, top_k, top_p))
+    """vLLM's own rule, applied to the few tokens that it can keep. `logits` is [rows, vocabulary]."""
+    vocabulary = logits.shape[1]
+    no_top_k = top_k >= vocabulary
+    chances = logits.softmax(-1) if no_top_k.any() else None
+    width = min(2 * int(top_k.masked_fill(no_top_k, _FIRST_NUCLEUS).max()), vocabulary)
+    while True:
+        best, tokens = _highest(logits, width)
+        kept = top_k.clamp(max=width)
+        held = torch.tensor(1) if chances is None else chances.gather(1, tokens).sum(1).where(no_top_k, 1)
+        last, kth = best[:, -1], best.gather(1, kept[:, None] - 1)[:, 0]
+        # Tokens that tie with the k-th are kept, so no tie may be left outside.
+        if width == vocabulary or (torch.where(no_top_k, held > top_p, last < kth) | last.isinf()).all():
+            best = apply_top_k_top_p_pytorch(best, kept, (top_p / held).clamp(max=1))
+            return logits.fill_(-torch.inf).scatter_(1, tokens, best)
+        width = min(8 * width, vocabulary)
+
+
+def _highest(logits: torch.Tensor, count: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """As `topk`, in under half its time: the highest lie in the columns whose maxima are highest."""
+    table = logits.view(len(logits), gcd(logits.shape[1], 16), -1)
+    _, height, width = table.shape
+    columns = table.amax(1).topk(min(count, width), sorted=False).indices
+    tokens = (columns[:, :, None] + width * torch.arange(height)).flatten(1)
+    best, places = logits.gather(1, tokens).topk(count)
+    return best, tokens.gather(1, places)
 
 
 class TopKFirst(LogitsProcessor):  # type: ignore[misc]
@@ -35,7 +55,7 @@ class TopKFirst(LogitsProcessor):  # type: ignore[misc]
         if self._settings:
             rows = sorted(self._settings)
             settings = [self._settings[row] for row in rows]
-            top_k = torch.tensor([each["top_k"] for each in settings]).clamp(max=logits.shape[1])
+            top_k = torch.tensor([each["top_k"] or logits.shape[1] for each in settings])
             top_p = torch.tensor([each["top_p"] for each in settings])
             if len(rows) == len(logits):  # which spares two copies
                 return truncate(logits, top_k, top_p)

@@ -109,12 +109,17 @@ def test_top_k_and_top_p_keep_the_tokens_and_odds_of_the_textbook(engine, vocabu
 
 
 @pytest.mark.parametrize("decimals", [pytest.param(each, marks=NEEDS_VLLM) for each in (0, 1, 6)])
-def test_our_cpu_truncation_equals_vllms_even_with_ties(decimals):
+@pytest.mark.parametrize("width", [3000, 3008, 3001, 48])
+def test_our_cpu_truncation_equals_vllms_even_with_ties(decimals, width):
     from vllm.v1.sample.ops.topk_topp_sampler import apply_top_k_top_p_pytorch
 
     from dvw_assets.engines.vllm_cpu import truncate
 
-    logits = torch.randn(50, 3000, generator=torch.Generator().manual_seed(0)).round(decimals=decimals)
-    top_k, top_p = torch.arange(1, 51), torch.linspace(1, 0.3, 50)
+    noise = torch.randn(50, width, generator=torch.Generator().manual_seed(0), dtype=torch.float64)
+    logits = (noise * torch.linspace(1, 4, 50)[:, None]).round(decimals=decimals)
+    top_k, top_p = torch.arange(1, 51).clamp(max=width), torch.linspace(1, 0.3, 50)
+    top_k[1::5] = width  # these have top-p alone
     theirs = apply_top_k_top_p_pytorch(logits.clone(), top_k, top_p)
-    assert torch.equal(truncate(logits, top_k, top_p).sort().values, theirs.sort().values)
+    ours = truncate(logits.clone(), top_k, top_p)
+    assert torch.equal(ours.sort().values, theirs.sort().values)
+    assert ((ours == logits) | ours.isinf()).all()
