@@ -7,7 +7,7 @@ since a gain is lopsided: most problems show none, and a few show a large one.
 
 from collections.abc import Callable
 from functools import cache
-from math import ceil
+from math import ceil, log
 from statistics import NormalDist
 from typing import Literal, NamedTuple
 
@@ -60,16 +60,22 @@ def decide(gains: Floats, looks: tuple[int, ...], arms: int, margin: float) -> D
     """
     tail = ALPHA / 2 / arms
     # Any vote may be the one that looks good by luck, but only the truly best can make all look bad.
-    below, above = pocock_boundary(looks, tail / gains.shape[1]), pocock_boundary(looks, tail)
+    tails = tail / gains.shape[1], tail
     seen = None
     for look in (look for look in looks if look <= len(gains)):
         seen = gains[:look].T
+        below, above = (_winnings_needed(looks, look, each) for each in tails)
         if (outcome := _outcome(seen, below, above, margin)) != "undecided":
             break
     if seen is None:
         return None
     means, low, high = seen.mean(axis=1), _lowest_mean(seen, below, any), -_lowest_mean(-seen, above, all)
     return Decision(outcome, seen.shape[1], int(means.argmax()), float(means.max()), low, high)
+
+
+def _winnings_needed(looks: tuple[int, ...], look: int, tail: float) -> float:
+    """In logarithms. Pocock's boundary suits a normal mean, and Ville's suits losses too rare to show."""
+    return max(pocock_boundary(looks, tail) ** 2 * (1 + _BARTLETT / look) / 2, -log(tail))
 
 
 def _outcome(gains: Floats, below: float, above: float, margin: float) -> Ruling:
@@ -82,22 +88,22 @@ def _outcome(gains: Floats, below: float, above: float, margin: float) -> Ruling
     return "undecided"
 
 
-def _exceed(values: Floats, mean: float, boundary: float) -> list[bool]:
+def _exceed(values: Floats, mean: float, needed: float) -> list[bool]:
     """For each row of values within [-1, 1], whether it shows its mean to be above this one.
 
     The likelihood ratio is the most that a fixed bet against that mean would have won. The bet must
     survive a value of -1, which allows for problems worse than any seen.
     """
     winnings = np.log1p(_STAKES[:, None, None] * (values - mean) / (1 + mean)).sum(axis=2).max(axis=0)
-    return list(2 * winnings > boundary**2 * (1 + _BARTLETT / values.shape[1]))
+    return list(winnings > needed)
 
 
-def _lowest_mean(values: Floats, boundary: float, rows: Callable[[list[bool]], bool]) -> float:
+def _lowest_mean(values: Floats, needed: float, rows: Callable[[list[bool]], bool]) -> float:
     """The highest mean that `any`, or `all`, of the rows are shown to exceed."""
     exceeded, possible = -1.0, 1.0
     while possible - exceeded > 1e-4:
         mean = (exceeded + possible) / 2
-        exceeded, possible = (mean, possible) if rows(_exceed(values, mean, boundary)) else (exceeded, mean)
+        exceeded, possible = (mean, possible) if rows(_exceed(values, mean, needed)) else (exceeded, mean)
     return exceeded
 
 

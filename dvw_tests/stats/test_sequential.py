@@ -35,9 +35,7 @@ def test_looks_rise_to_the_whole_study(problems):
 def test_an_interval_for_plus_and_minus_one_is_the_binomial_likelihood_interval():
     decision = decide(np.array([[1.0]] * 14 + [[-1.0]] * 6), (20,), arms=1, margin=0)
     for end in (decision.low, decision.high):
-        assert 2 * (binom.logpmf(14, 20, 0.7) - binom.logpmf(14, 20, (end + 1) / 2)) == pytest.approx(
-            3.84 * (1 + 5 / 20), abs=0.05
-        )
+        assert binom.pmf(14, 20, (end + 1) / 2) / binom.pmf(14, 20, 0.7) == pytest.approx(0.025, rel=0.02)
 
 
 @pytest.mark.parametrize(
@@ -57,6 +55,14 @@ def test_many_small_gains_do_not_hide_a_rare_large_loss():
     rng = np.random.default_rng(0)
     ties = np.where(rng.random((200, 100, 1)) < 1 / 30, -1, 1 / 29)
     assert np.mean([decide(gains, looks_for(100), 1, 0).settled for gains in ties]) <= 0.05
+
+
+@pytest.mark.parametrize("problems", [30, 40, 60, 100])
+@pytest.mark.parametrize("arms", [1, 4])
+def test_a_tie_whose_losses_have_not_yet_shown_is_called_no_oftener_than_its_share(problems, arms):
+    for losing in np.linspace(0.01, 0.25, 25):
+        decision = decide(np.full((problems, 1), losing / (1 - losing)), looks_for(problems), arms, 0)
+        assert not decision.settled or (1 - losing) ** decision.problems <= 0.025 / arms
 
 
 def test_every_start_of_the_order_has_the_levels_in_proportion():
