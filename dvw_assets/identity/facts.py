@@ -10,7 +10,7 @@ PROMPT_DATE = datetime.date(2026, 1, 1)
 # What may show that two sets of weights are one, strongest first. The first that both sides know decides.
 _PROOFS = ("sha256", "checksum", "revision")
 _LABELS = ("model", "repository", "branch")
-_LOADING = ("quantization", "kv_cache_dtype", "overrides", "served", "transport")
+_LOADING = ("quantization", "kv_cache_dtype", "rope", "overrides", "served", "transport")
 _SERVED = ("served_checksum", "served_file")
 # These belong to the model, and so to all of its modes.
 _OF_THE_MODEL = (*_PROOFS, *_LABELS, *_LOADING, *_SERVED, "chat_template")
@@ -44,6 +44,7 @@ class Identity(BaseModel):
     dtype: str | None = None  # or a GGUF's quantization
     quantization: str | None = None
     kv_cache_dtype: str | None = None
+    rope: str | None = None  # as its config.json has it, in JSON
     overrides: dict[str, Any] | None = None  # other options of vLLM that change the model
     served: str | None = None  # the name that a server gives the weights; empty if it is `model`
     served_checksum: str | None = None  # the server's own fingerprint of them

@@ -6,6 +6,7 @@ import os
 import re
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 _WEIGHTS = ("*.safetensors", "*.gguf", "pytorch_model*.bin")
 _SHA256 = re.compile(r"[0-9a-f]{64}")
@@ -20,6 +21,8 @@ def facts_of_files(place: Path) -> dict[str, str]:
         facts["checksum"] = _sampled_digest(files)
     if template := _chat_template(place):
         facts["chat_template"] = text_digest(template)
+    with suppress(OSError, ValueError):
+        facts["rope"] = _rope_settings(json.loads((place / "config.json").read_bytes()))
     return facts
 
 
@@ -63,6 +66,17 @@ def _sampled_digest(files: list[Path]) -> str:
                 file.seek(start)
                 samples.update(file.read(4096))
     return samples.hexdigest()[:16]
+
+
+def _rope_settings(config: dict[str, Any]) -> str:
+    """The part of a config that users edit, for a longer context. It changes short chains too."""
+    config = config.get("text_config") or config
+    # Transformers 5 gathers in one table what it used to keep in two keys.
+    rope = {"rope_theta": config.get("rope_theta")} | (config.get("rope_scaling") or {})
+    rope |= config.get("rope_parameters") or {}
+    return json.dumps(
+        {key: value for key, value in rope.items() if value not in (None, "default")}, sort_keys=True
+    )
 
 
 def _chat_template(folder: Path) -> str | None:

@@ -94,6 +94,13 @@ def test_a_finished_study_notices_other_weights_and_templates(lab, fill, model, 
     with pytest.raises(UserError, match="repository"):
         lab.dvw("run", "small")
     lab.edit(models=[{"id": str(model)}])
+    config = (model / "config.json").read_text()
+    yarn = {"rope_scaling": {"rope_type": "yarn", "factor": 4.0}}
+    (model / "config.json").write_text(json.dumps(json.loads(config) | yarn))
+    with pytest.raises(UserError, match=r"rope: .*factor"):
+        lab.dvw("run", "small")
+    (model / "config.json").write_text(json.dumps(json.loads(config) | {"use_cache": False}))
+    assert fill() == 0
     template = model / "chat_template.jinja"
     template.write_text("Be brief. " + template.read_text())
     with pytest.raises(UserError, match="chat_template"):
