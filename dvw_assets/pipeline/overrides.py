@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from dvw_assets.errors import UserError
+
 if TYPE_CHECKING:
     from dvw_assets.sources.records import Record
 
@@ -36,6 +38,23 @@ def read_overrides(path: Path) -> pl.DataFrame:
     return pl.DataFrame(rows, schema=_COLUMNS).unique(
         ["problem_id", "answer"], keep="last", maintain_order=True
     )
+
+
+def refuse_shifted_ids(path: Path, before: pl.DataFrame, after: pl.DataFrame) -> None:
+    """A file with no ids is numbered by row, so a new row would hand corrections to other problems."""
+    old, new = (table.select("problem_id", "question") for table in (before, after))
+    gone = old.join(read_overrides(path), on="problem_id", how="semi").join(new, on=old.columns, how="anti")
+    # With its question under another id, or its id on another stored question, it was not merely reworded.
+    takers = new.join(old, on="question", how="semi")["problem_id"].implode()
+    shifted = gone.filter(
+        pl.col("question").is_in(new["question"].implode()) | pl.col("problem_id").is_in(takers)
+    )
+    if shifted.height:
+        raise UserError(
+            f"{path} corrects problem {shifted['problem_id'][0]!r:.60}, and the edit to the problems' file "
+            "gives that problem's id to another, or to none. Keep the rows where they were; or move "
+            f"{path.name} away, run again, and put it back with the new ids."
+        )
 
 
 def _correction(record: "Record") -> dict[str, Any] | None:

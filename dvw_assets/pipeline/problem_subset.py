@@ -13,8 +13,10 @@ import polars as pl
 from pydantic import BaseModel, ValidationError
 
 from dvw_assets.errors import UserError
+from dvw_assets.pipeline.overrides import refuse_shifted_ids
 from dvw_assets.pipeline.project import Project
 from dvw_assets.sources import local_source, read_problem_set
+from dvw_assets.store.approval import require_approved_source
 from dvw_assets.store.atomic import write_atomically
 from dvw_assets.store.layout import content_digest, digest
 from dvw_assets.store.problems import StoredProblems, read_problems_file, write_problems_file
@@ -95,6 +97,7 @@ def _is_current(project: Project, stored: StoredProblems) -> bool:
 
 
 def _renew(project: Project, stored: StoredProblems | None) -> tuple[StoredProblems, _Reading]:
+    require_approved_source(project.folder, project.selection)
     table, account = read_problem_set(project.selection, project.file)
     last, source, selection = _last_reading(project), _source_digest(project), _selection(project)
     earlier = sorted({*last.earlier_rows, *last.rows.values()}) if last else []
@@ -103,6 +106,7 @@ def _renew(project: Project, stored: StoredProblems | None) -> tuple[StoredProbl
     stamp = {"selection": selection, "account": account, "name": name, "source": source, "sources": source}
     if not stored or not (stored.stamp.get("selection") == selection or stored.stamp.get("name") == name):
         return StoredProblems(table, stamp), reading
+    refuse_shifted_ids(project.folder.overrides_file, stored.table, table)
     corrected = set(stored.stamp.get("corrected", "").split())
     if source and source != stored.stamp.get("source"):
         table = _merged(table, stored, reading, last, corrected)

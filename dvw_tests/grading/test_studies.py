@@ -181,3 +181,25 @@ def test_a_study_with_chains_keeps_its_wording_when_its_kind_changes(tmp_path, t
     lab.edit(answers={"kind": "text"})
     mode = lab.pipeline().study.modes["plain"]
     assert (mode.instruction, mode.forcing) == default_wording("math")
+
+
+@pytest.mark.parametrize(
+    ("rows", "shifts"),
+    [("xabc", True), ("bc", True), ("ac", True), ("cba", False), ("abcx", False), ("aBc", False)],
+)
+def test_an_edit_never_hands_a_correction_to_another_problem(tmp_path, tiny_folder, rows, shifts):
+    def ask(letters):
+        lines = "".join(f"What is {letter}?,1\n" for letter in letters)
+        (lab.root / "mine.csv").write_text(f"question,answer\n{lines}")
+        return lab.pipeline().subset
+
+    lab = Lab(tmp_path, tiny_folder, answers={"kind": "math"})
+    lab.fields["problems"] = {"source": "mine.csv"}
+    lab.edit()
+    [corrected] = ask("abc").filter(question="What is b?")["problem_id"]
+    (lab.root / "overrides.csv").write_text(f"problem_id,gold\n{corrected},2\n")
+    if shifts:
+        with pytest.raises(UserError, match="put it back with the new ids"):
+            ask(rows)
+        (lab.root / "overrides.csv").unlink()
+    assert ask(rows).height == len(rows)

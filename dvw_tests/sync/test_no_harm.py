@@ -265,6 +265,21 @@ def test_settings_that_run_code_or_get_a_key_wait_for_approval(pair, monkeypatch
     require_approval(other.folder, model)
 
 
+def test_a_synced_source_outside_the_study_is_not_read_and_pushed_without_approval(pair, remote):
+    author, other = pair
+    other.write("private.jsonl", '{"question": "What is the secret?", "answer": "42"}\n')
+    edit(author, "starter", "../../private.jsonl")
+    author.sync()
+    for _ in range(2):
+        other.sync(prepare_to_share)
+    assert "data/study/problems.parquet" not in remote_files(remote)
+    with pytest.raises(UserError, match=r"(?s)need your trust.*private\.jsonl"):
+        ensure_problems(project_of(other))
+    (other.folder.set_aside / "unapproved.txt").unlink()
+    other.sync(prepare_to_share)
+    assert "data/study/problems.parquet" in remote_files(remote)
+
+
 def test_a_stuck_git_is_stopped_where_there_are_no_process_groups(monkeypatch):
     monkeypatch.delattr(os, "killpg")
     monkeypatch.delattr(signal, "SIGKILL")
