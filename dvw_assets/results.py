@@ -11,6 +11,7 @@ from dvw_assets.errors import UserError
 from dvw_assets.pipeline.catalog import open_project
 from dvw_assets.pipeline.graph import STAGES
 from dvw_assets.pipeline.pipeline import Pipeline
+from dvw_assets.store.layout import usual_data_folder
 
 if TYPE_CHECKING:
     from dvw_assets.pipeline.advising import Advice
@@ -18,9 +19,7 @@ if TYPE_CHECKING:
 
 def open_study(name: str | os.PathLike[str], data: str | os.PathLike[str] | None = None) -> "StudyResults":
     """A study by its name or file, as for `dvw run`. `data` defaults to DVW_DATA, or else `./data`."""
-    return StudyResults(
-        os.fspath(name), Path(data or os.environ.get("DVW_DATA", "data")).expanduser().absolute()
-    )
+    return StudyResults(os.fspath(name), Path(data or usual_data_folder()).expanduser().absolute())
 
 
 class StudyResults:

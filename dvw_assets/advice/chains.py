@@ -147,11 +147,11 @@ def _chains(study: Study, arm: Arm, rows: pl.DataFrame) -> ArmChains:
 
 def _forcing_tokens(study: Study, rows: pl.DataFrame) -> int:
     """The room that a forced answer needs. A source that does not count them is charged all of it."""
-    forced = rows.filter("forced")["forced_tokens"].to_numpy()
-    if study.imported and not len(forced):
+    problems, tokens = rows.select("problem_id", "forced_tokens").filter(rows["forced"])
+    if study.imported and tokens.is_empty():
         return 0
-    known = rows.filter("forced")["problem_id"].n_unique() >= _ENOUGH_PROBLEMS and forced.all()
-    return int(forced.max(initial=0 if known else study.forcing_tokens))
+    known = problems.n_unique() >= _ENOUGH_PROBLEMS and (tokens > 0).all()
+    return int(tokens.to_numpy().max(initial=0 if known else study.forcing_tokens))
 
 
 def _number(values: pl.Expr) -> pl.Expr:

@@ -7,6 +7,7 @@ from dvw_assets.advice.catalogue import Budget
 from dvw_assets.advice.scores import is_split
 from dvw_assets.strategies import Strategy
 from dvw_assets.strategies.strategy import room_for
+from dvw_assets.wording import counted
 
 _OFTEN_CUT = 0.1
 _HALVES_UP = 1e-6
@@ -121,7 +122,7 @@ def notes(chosen: Chosen, adviser: Adviser, budget: Budget) -> str:
     stored, lengths = chains.stored(cap), chains.lengths(cap)
     if tokens >= (stored + 1) * (lengths.mean() + chains.forcing_tokens):
         found.append(
-            f"The budget pays for more than the {stored} chain{'s' * (stored != 1)} stored for a problem. "
+            f"The budget pays for more than the {counted(stored, 'chain')} stored for a problem. "
             "Wider votes are untested: store more samples to try them."
         )
     longest = chains.caps[-1]

@@ -8,6 +8,7 @@ import polars as pl
 from dvw_assets.schemas.answers import GRADING_NOTES
 from dvw_assets.schemas.columns import dtypes
 from dvw_assets.study.problems import arm_label
+from dvw_assets.wording import counted, one_line
 
 MUCH_ABSTAINS = 0.25  # of an arm's chains, each at its largest cap
 _QUOTED_CHARACTERS = 100
@@ -98,8 +99,8 @@ def _disclosures(distinct: pl.DataFrame, overrides: pl.DataFrame) -> Iterator[Gr
     golds, affected = overrides["gold"].count(), distinct.filter("overridden")
     yield GradingNote(
         "override",
-        f"The study's overrides.csv sets {_counted(overrides.height - golds, 'verdict')} and "
-        f"{_counted(golds, 'gold')}, which bear on {_counted(int(affected['count'].sum()), 'answer')}.",
+        f"The study's overrides.csv sets {counted(overrides.height - golds, 'verdict')} and "
+        f"{counted(golds, 'gold')}, which bear on {counted(int(affected['count'].sum()), 'answer')}.",
     )
     idle = overrides.join(affected, on="problem_id", how="anti", maintain_order="left")
     if idle.height:
@@ -108,12 +109,8 @@ def _disclosures(distinct: pl.DataFrame, overrides: pl.DataFrame) -> Iterator[Gr
         yield GradingNote("override", text)
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def _quoted(text: str, *, end: bool = False) -> str:
-    text = "".join(filter(str.isprintable, " ".join(text.split())))
+    text = one_line(text)
     if len(text) > _QUOTED_CHARACTERS:
         text = f"...{text[-_QUOTED_CHARACTERS:]}" if end else f"{text[:_QUOTED_CHARACTERS]}..."
     return f'"{text}"'

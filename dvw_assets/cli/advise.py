@@ -19,6 +19,7 @@ from dvw_assets.cli.options import (
     error_console,
 )
 from dvw_assets.errors import UserError
+from dvw_assets.wording import counted
 
 if TYPE_CHECKING:
     from dvw_assets.advice import ArmAdvice
@@ -129,7 +130,6 @@ def _object(advice: "ArmAdvice") -> dict[str, Any]:
 
 
 def _print(advice: "Advice") -> None:
-    from dvw_assets.report.words import counted
     from dvw_assets.study import arm_label
 
     best = advice.best

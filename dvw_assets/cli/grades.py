@@ -15,6 +15,7 @@ from dvw_assets.cli.options import (
     error_console,
 )
 from dvw_assets.errors import UserError
+from dvw_assets.wording import one_line
 
 _CELL_CHARACTERS = 200
 
@@ -95,5 +96,5 @@ def _print_table(rows: list[dict[str, Any]], *, with_arms: bool) -> None:
 
 
 def _cell(text: str) -> str:
-    text = "".join(filter(str.isprintable, " ".join(text.split())))
+    text = one_line(text)
     return text if len(text) <= _CELL_CHARACTERS else f"{text[:_CELL_CHARACTERS]}..."

@@ -8,6 +8,7 @@ import typer
 
 from dvw_assets.cli.options import DEFAULT_DATA, DataOption, console
 from dvw_assets.errors import UserError
+from dvw_assets.wording import counted
 
 ColumnOption = Annotated[
     list[str] | None,
@@ -50,7 +51,7 @@ def import_(
     options = ImportOptions(model, mode, named_columns(column), problems, tokenizer, encoding, sheet)
     done = import_study(paths, name, data, options)
     assert done.study.imported
-    size = f"{_counted(done.chains, 'chain')} of {_counted(done.problems, 'problem')}"
+    size = f"{counted(done.chains, 'chain')} of {counted(done.problems, 'problem')}"
     lines = [
         f"Imported {size} into {done.folder.root}",
         f"  format: {done.study.imported.format}",
@@ -74,7 +75,3 @@ def named_columns(pairs: list[str] | None) -> dict[str, str]:
             )
         named[role] = f"{named[role]},{name}" if role in named else name
     return named
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

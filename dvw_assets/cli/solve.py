@@ -30,9 +30,7 @@ from dvw_assets.cli.solve_options import (
     find_recipe,
 )
 from dvw_assets.errors import UserError
-
-# A model's text must not drive the terminal.
-_NO_CONTROLS = dict.fromkeys([*range(9), *range(11, 32), *range(127, 160)])
+from dvw_assets.wording import printable
 
 
 def solve(
@@ -94,8 +92,8 @@ def solve(
     if as_json:
         print(json.dumps(asdict(solution), indent=2))
         return
-    console.print(solution.reply.translate(_NO_CONTROLS), end="\n\n")
-    console.print(f"Answer: {(solution.answer or 'none').translate(_NO_CONTROLS)}", style="bold")
+    console.print(printable(solution.reply), end="\n\n")
+    console.print(f"Answer: {printable(solution.answer or 'none')}", style="bold")
     console.print(
         f"Confidence: {solution.confidence:.0%}. Chains: {solution.chains}. Tokens: {solution.tokens:,}."
     )

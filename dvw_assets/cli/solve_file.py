@@ -15,10 +15,11 @@ from dvw_assets.cli.options import error_console
 from dvw_assets.errors import UserError
 from dvw_assets.grading import Question, answer_kind
 from dvw_assets.recipe import Recipe
-from dvw_assets.report.words import counted, percent
+from dvw_assets.report.words import percent
 from dvw_assets.solving import Query, Solver
 from dvw_assets.solving.answer_file import AnswerFile
 from dvw_assets.sources import read_questions
+from dvw_assets.wording import counted
 
 _LOG_EVERY_SECONDS = 30
 

@@ -1,14 +1,15 @@
 """What `dvw run` prints at its end."""
 
-import os
 import shlex
 from pathlib import Path
 
 from rich.table import Column, Table
 from rich.text import Text
 
-from dvw_assets.cli.options import DEFAULT_DATA, console
+from dvw_assets.cli.options import console
 from dvw_assets.pipeline.pipeline import Pipeline
+from dvw_assets.store.layout import usual_data_folder
+from dvw_assets.wording import one_line
 
 _WIDEST = 100
 
@@ -24,7 +25,7 @@ def print_summary(pipeline: Pipeline) -> None:
     _say(statement, "bold")
     _say(" ".join(promise))
     if brief["command"]:
-        usual = root.parent.resolve() == Path(os.environ.get("DVW_DATA", DEFAULT_DATA)).resolve()
+        usual = root.parent.resolve() == usual_data_folder().resolve()
         data = "" if usual else f" --data {shlex.quote(str(_near(root.parent)))}"
         console.print(f"Run it:  {brief['command']}{data}")
     _say(brief["limits"], "dim")
@@ -49,8 +50,8 @@ def print_summary(pipeline: Pipeline) -> None:
 
 def _say(text: str, style: str = "") -> None:
     # It may quote a model, whose control characters must not reach the terminal.
-    if printable := "".join(char if char.isprintable() else " " for char in text):
-        console.print(Text(printable, style), soft_wrap=False, width=min(console.width, _WIDEST))
+    if line := one_line(text):
+        console.print(Text(line, style), soft_wrap=False, width=min(console.width, _WIDEST))
 
 
 def _near(path: Path) -> Path:

@@ -18,6 +18,7 @@ from dvw_assets.pipeline.problem_subset import problem_account
 from dvw_assets.pipeline.stage import Inputs, Stage
 from dvw_assets.pipeline.standing import Standing
 from dvw_assets.study import Partition, Study
+from dvw_assets.wording import counted
 
 _ROWS_SHOWN = 10
 _CHARACTERS_SHOWN = 20_000
@@ -82,7 +83,7 @@ def preview(pipeline: Pipeline, standing: Standing) -> dict[str, object]:
     if name == "raw_traces" and partition:
         facts.update(_traces(pipeline, partition))
     for table, rows in pipeline.tables(name, partition).items():
-        label = "first rows" if table == name else f"{table}: {rows.height:,} row{'s' * (rows.height != 1)}"
+        label = "first rows" if table == name else f"{table}: {counted(rows.height, 'row')}"
         facts[label] = Excerpt(_head(rows), stage.tables[table])
     paths = [pipeline.project.folder.root / file for file in receipt.files]
     facts.update(_pages(paths, captions))

@@ -12,7 +12,6 @@ from dvw_assets.report.words import (
     SPLIT_NAME,
     TableRow,
     arm_name,
-    counted,
     difference,
     highest,
     overall,
@@ -21,6 +20,7 @@ from dvw_assets.report.words import (
     split_name,
 )
 from dvw_assets.study import Study
+from dvw_assets.wording import counted
 
 # With fewer problems the range is so wide that its middle would mislead. The advice draws the same line.
 _FEWEST_FOR_A_PROMISE = 10

@@ -23,6 +23,7 @@ from rich.cells import cell_len
 
 from dvw_assets.report.charts import Chart
 from dvw_assets.report.words import TableRow
+from dvw_assets.wording import one_line
 
 _VENDOR = Path(__file__).parent / "vendor"
 _INK = "#222222"
@@ -113,7 +114,7 @@ def _registered_fonts() -> list[str]:
 
 def _wrapped(text: str, characters: int) -> str:
     """Names are broken over lines, never shortened. A Chinese character is as wide as two letters."""
-    line = "".join(char if char.isprintable() else " " for char in text)
+    line = one_line(text)
     return textwrap.fill(line, max(characters * len(line) // max(cell_len(line), 1), 1))
 
 

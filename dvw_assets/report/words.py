@@ -7,16 +7,13 @@ from typing import Any
 import polars as pl
 
 from dvw_assets.study import UNKNOWN_CAP, Study, arm_label
+from dvw_assets.wording import counted
 
 TableRow = dict[str, Any]
 ACCURACY_AXIS = "Accuracy (%)"
 CAP_AXIS = "Cap (tokens)"
 GAIN_AXIS = "Split minus one chain (points)"
 SPLIT_AXIS = "Split (chains × tokens each)"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def cap_name(cap: int) -> str:

@@ -1,13 +1,13 @@
 """What a reader has to tell its user: what it read, what it passed over, and what may change the results."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from textwrap import indent
 
+from dvw_assets.wording import printable
+
 _SHOWN_COLUMNS = 30
-_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 class Notes:
@@ -58,11 +58,6 @@ def quoted(names: Iterable[str]) -> str:
     listed = [f"`{printable(name[:40])}`" for name in names]
     more = f" and {len(listed) - _SHOWN_COLUMNS} more" if len(listed) > _SHOWN_COLUMNS else ""
     return ", ".join(listed[:_SHOWN_COLUMNS]) + more
-
-
-def printable(text: str) -> str:
-    """Text from a file must not drive the terminal, and half a surrogate pair cannot be printed."""
-    return _CONTROL_CHARACTER.sub("\N{REPLACEMENT CHARACTER}", text).encode(errors="replace").decode()
 
 
 def account_of(

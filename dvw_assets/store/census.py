@@ -7,6 +7,7 @@ from dvw_assets.identity import Difference, Identity
 from dvw_assets.store.layout import arm_folders
 from dvw_assets.store.trace_files import TraceFile
 from dvw_assets.study import Arm, Study
+from dvw_assets.wording import counted
 
 
 class Census:
@@ -68,7 +69,7 @@ class Census:
                 if only is None or file in only:
                     lines[file.arm, tuple(each.describe("is stored", theirs) for each in differences)] += 1
         return "\n".join(
-            f"  {arm.model} {arm.mode}, {count} file{'s' * (count != 1)}:"
+            f"  {arm.model} {arm.mode}, {counted(count, 'file')}:"
             + "".join(f"\n    {line}" for line in described)
             for (arm, described), count in lines.items()
         )

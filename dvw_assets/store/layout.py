@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,11 @@ from dvw_assets.study import Arm, Partition
 
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9]+([._-][A-Za-z0-9]+)*")
 _LONGEST_NAME = 64
+
+
+def usual_data_folder() -> Path:
+    """Where studies are kept unless another folder is named."""
+    return Path(os.environ.get("DVW_DATA") or "data").expanduser().absolute()
 
 
 def digest(*parts: object) -> str:

@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 
 from dvw_assets.errors import UserError
 from dvw_assets.study.secrets import without_credentials
+from dvw_assets.wording import one_line
 
 TOKEN_VARIABLE = "DVW_GIT_TOKEN"
 # The shell expands the variable inside a built-in, so no command line holds its value.
@@ -119,8 +120,8 @@ class Git:
         text = without_credentials(complaint.decode(errors="replace"))
         if self._token:
             text = text.replace(self._token, "***")
-        words = (word for line in text.splitlines() if not line.startswith("hint:") for word in line.split())
-        return "".join(filter(str.isprintable, " ".join(words)))[:600].rstrip(".")
+        lines = (line for line in text.splitlines() if not line.startswith("hint:"))
+        return one_line(" ".join(lines))[:600].rstrip(".")
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:

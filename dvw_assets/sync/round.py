@@ -19,6 +19,7 @@ from dvw_assets.sync.git import GitError
 from dvw_assets.sync.objects import Changes, Entry, Tree, common_ancestor, find_commit, make_commit, read_tree
 from dvw_assets.sync.paths import is_study_name, refuse_links, travels
 from dvw_assets.sync.traces import TraceSync
+from dvw_assets.wording import counted
 
 Prepare = Callable[[StudyFolder], None]
 _MOST_RACES = 20
@@ -189,7 +190,7 @@ class Syncer:
     def _push(self, changes: Changes) -> bool:
         start = self.checkout.starting_point()
         count = sum(entry is not None for entry in changes.values())
-        message = f"Store {count} file{'s' * (count != 1)} of {self.folder.root.name}\n\n[skip ci]"
+        message = f"Store {counted(count, 'file')} of {self.folder.root.name}\n\n[skip ci]"
         commit = make_commit(self.checkout.git, start, changes, [start] if start else [], message)
         if not self.checkout.push(commit):
             return False

@@ -13,7 +13,6 @@ from dvw_assets.report.words import (
     SPLIT_NAME,
     TableRow,
     by_arm,
-    counted,
     highest,
     named,
     overall,
@@ -23,6 +22,7 @@ from dvw_assets.report.words import (
     tested,
 )
 from dvw_assets.study import Study, arm_label
+from dvw_assets.wording import counted
 
 _PAIR = ["model", "mode", "other_model", "other_mode"]
 _PAIRS_IN_WORDS = 4

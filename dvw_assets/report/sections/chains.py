@@ -12,12 +12,12 @@ from dvw_assets.report.words import (
     arm_names,
     at_cap,
     by_arm,
-    counted,
     highest,
     overall,
     percent,
 )
 from dvw_assets.study import Study
+from dvw_assets.wording import counted
 
 # Blues are right and oranges wrong; hatching marks a forced answer.
 _OUTCOME_FILLS = {

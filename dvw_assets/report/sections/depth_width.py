@@ -14,7 +14,6 @@ from dvw_assets.report.words import (
     arm_name,
     arm_names,
     by_arm,
-    counted,
     difference,
     highest,
     named,
@@ -23,6 +22,7 @@ from dvw_assets.report.words import (
     split_name,
 )
 from dvw_assets.study import Study
+from dvw_assets.wording import counted
 
 _TWO_CHAINS = (
     "Two chains can only agree or tie, so their vote scores what one of them does. The two-chain split "

@@ -13,7 +13,6 @@ from dvw_assets.report.words import (
     SPLIT_AXIS,
     SPLIT_NAME,
     by_arm,
-    counted,
     highest,
     percent,
     signed,
@@ -21,6 +20,7 @@ from dvw_assets.report.words import (
     tested,
 )
 from dvw_assets.study import Study
+from dvw_assets.wording import counted
 
 _MOST_SUBJECTS = 20
 

@@ -13,7 +13,6 @@ from dvw_assets.report.words import (
     arm_names,
     at_cap,
     by_arm,
-    counted,
     difference,
     highest,
     named,
@@ -23,6 +22,7 @@ from dvw_assets.report.words import (
     tested,
 )
 from dvw_assets.study import Study
+from dvw_assets.wording import counted
 
 
 def _score_sentences(_: Study, tables: Tables) -> list[str]:

@@ -10,9 +10,10 @@ from dvw_assets.errors import UserError
 from dvw_assets.sources.cells import read_number, spelling_of
 from dvw_assets.sources.imports.collection import BundleKey
 from dvw_assets.sources.imports.harness import mode_named_by
-from dvw_assets.sources.notes import Notes, printable, quoted
+from dvw_assets.sources.notes import Notes, quoted
 from dvw_assets.study import Arm
 from dvw_assets.study.problems import UNNAMED_MODE, UNNAMED_MODEL
+from dvw_assets.wording import printable
 
 MAX_ARMS = 64
 _NAME_CHARACTERS = 100
