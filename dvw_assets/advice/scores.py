@@ -58,10 +58,12 @@ class Scorebook:
         counted = filter(self._is_counted, new)
         for group in _grouped(counted, lambda each: replace(each, chains=1, limit=each.limit // each.chains)):
             self._count(group)
+        if new:
+            self._walks.clear()  # they are most of the memory, and few are needed again
 
     def precise(self, strategy: Strategy) -> tuple[Reals, float]:
         """Credit from plays that no choice has seen, and the standard error that they add to its mean."""
-        if self._is_counted(strategy) or self.walk(strategy).stored <= ENUMERATED_CHAINS:
+        if self._is_counted(strategy) or self.chains.stored(strategy.cap) <= ENUMERATED_CHAINS:
             return self[strategy].credit, 0.0
         if strategy not in self._precise:
             self._precise[strategy] = self._replay_afresh(strategy)

@@ -32,9 +32,9 @@ def reply_in(text: str, thinking: Markers = ("", ""), *, opened: bool = False) -
         text = text[: turn.start()] or text  # a model that is not stopped goes on to talk to itself
     markers = (thinking, *THINKING_MARKERS) if all(thinking) else THINKING_MARKERS
     for _, end in markers:
-        if (position := text.rfind(end)) >= 0:
+        if end[0] in text and (position := text.rfind(end)) >= 0:  # one character is found far sooner
             text, opened = text[position + len(end) :], False
-    if opened or any(start in text for start, _ in markers):
+    if opened or any(start[0] in text and start in text for start, _ in markers):
         return None
     text = text.replace("<|begin_of_box|>", "<answer>").replace("<|end_of_box|>", "</answer>")
     return _SPECIAL_TOKEN.sub("", text).strip()

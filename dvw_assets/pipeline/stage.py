@@ -117,11 +117,15 @@ class Inputs:
         self._require("raw_traces", (self._stage.name, *self._stage.reads))
         return self._shelf.stored(self._partition or partition or self.partition)
 
-    def table(self, stage: str, name: str | None = None) -> pl.DataFrame:
-        """A table of an earlier stage, over all partitions in view: by default the one named after it."""
+    def table(self, stage: str, name: str | None = None, **narrowed: pl.Expr) -> pl.DataFrame:
+        """A table of an earlier stage, over all partitions in view: by default the one named after it.
+
+        Columns are `narrowed` in each partition, so that their bulk is never in memory at once.
+        """
         if stage == "problem_subset":
             return self.problems()
-        return pl.concat(self._shelf.tables(stage, each)[name or stage] for each in self._parts(stage))
+        parts = (self._shelf.tables(stage, each)[name or stage] for each in self._parts(stage))
+        return pl.concat(part.with_columns(**narrowed) for part in parts)
 
     def tables(self, stage: str) -> dict[str, pl.DataFrame]:
         names = self._shelf.tables(stage, self._parts(stage)[0])

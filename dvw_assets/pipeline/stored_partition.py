@@ -52,6 +52,11 @@ class StoredPartition:
             problem: files for problem, files in self.files.items() if not any(file in lost for file in files)
         }
 
+    def release(self) -> None:
+        """Frees the tables that were read. They are read again if need be."""
+        for name in ("rows", "cuts", "chains"):
+            vars(self).pop(name, None)
+
     def whole_chains(
         self, problem_ids: Iterable[str] | None = None, *, without: Sequence[str] = ID_COLUMNS
     ) -> pl.DataFrame:

@@ -4,6 +4,8 @@ import json
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
+import polars as pl
+
 from dvw_assets.pipeline.overrides import OVERRIDES_FILE, read_overrides
 from dvw_assets.pipeline.stage import EVERY_SETTING, Inputs, Product, Stage
 from dvw_assets.study import Arm, Partition
@@ -13,6 +15,8 @@ if TYPE_CHECKING:
 
 # In the provenance of chains whose run could have stopped on their results.
 STOPPING_RULE = {"stopping": "until decided"}
+# Only these are quoted. Adding nothing copies them, which frees the buffers that they shared with the rest.
+_EXCERPT_OF_SILENCE = pl.when(pl.col("cluster") < 0).then("excerpt") + ""
 
 
 def bootstrap_intervals(inputs: Inputs) -> Product:
@@ -39,7 +43,7 @@ def read_scope(inputs: Inputs, arms: Collection[Arm] | None = None) -> "Scope":
     return Scope(
         inputs.study,
         inputs.problems(),
-        inputs.table("answer_clusters"),
+        inputs.table("answer_clusters", excerpt=_EXCERPT_OF_SILENCE),
         inputs.table("vote_scores"),
         {key: each["expected_problems"] for key, each in traces.items() if arms is None or key.arm in arms},
         until_decided=any(STOPPING_RULE.items() <= each.items() for each in facts),

@@ -47,6 +47,7 @@ def forced_answers(inputs: Inputs) -> Product:
         answer=pl.when(forced).then("when_forced").otherwise("said"),
         answer_logprob=pl.when(forced).then("answer_logprob"),
     )
+    inputs.traces().release()  # no later stage reads the cuts
     metadata = {
         "kind": inputs.study.answers.kind,
         "forced": cuts["forced"].sum(),

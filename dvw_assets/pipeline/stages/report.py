@@ -1,5 +1,7 @@
 """The report."""
 
+import polars as pl
+
 from dvw_assets.pipeline.stage import EVERY_SETTING, Inputs, Product, Stage
 from dvw_assets.pipeline.stages.bootstrap_intervals import RESULTS_STAGE
 from dvw_assets.pipeline.stored_partition import StoredPartition
@@ -26,7 +28,7 @@ def report(inputs: Inputs) -> Product:
         study,
         tables,
         inputs.problems(),
-        inputs.table("answer_clusters"),
+        inputs.table("answer_clusters", excerpt=pl.lit(None)),
         inputs.table("vote_scores"),
         write_chains(study, inputs.own_folder(), stored),
     )
