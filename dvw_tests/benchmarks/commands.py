@@ -6,13 +6,12 @@ python -m dvw_tests.benchmarks.commands [SCALE ...]
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from dvw_tests import REPOSITORY
 from dvw_tests.benchmarks.pipeline import measure
-from dvw_tests.lab import Lab
 from dvw_tests.synthetic import write_original_format
-from dvw_tests.tiny_model import build_tiny_model
 
 
 def show(data, *arguments):
@@ -20,8 +19,21 @@ def show(data, *arguments):
     print(f"  {' '.join(map(str, arguments))[:50]:52}{cost}", flush=True)
 
 
+def small_study(folder):
+    from dvw_tests.lab import Lab
+    from dvw_tests.tiny_model import build_tiny_model
+
+    return Lab(folder, build_tiny_model(folder / "tiny"), problems=12).data
+
+
+def apart(function, *arguments):
+    """A command's peak memory would otherwise start at ours."""
+    with ProcessPoolExecutor(1) as process:
+        return process.submit(function, *arguments).result()
+
+
 def with_a_model(folder):
-    data = Lab(folder, build_tiny_model(folder / "tiny"), problems=12).data
+    data = apart(small_study, folder)
     show(data, "plan", "qwen3_math500_fast")
     show(data, "run", "small", "--engine=transformers")
     show(data, "profile", "small", "--engine=transformers")
@@ -32,7 +44,7 @@ def with_traces(folder, scale):
     subprocess.run(["git", "init", "-q", "--bare", folder / "remote"], check=True)
     subprocess.run(["git", "clone", "-q", folder / "remote", folder / "clone"], check=True)
     data = folder / "clone/data"
-    show(data, "import", "--name=timed", write_original_format(folder / "source", scale))
+    show(data, "import", "--name=timed", apart(write_original_format, folder / "source", scale))
     show(data, "run", "timed")
     show(data, "grades", "timed")
     show(data, "advise", "timed", "--average=4000")
