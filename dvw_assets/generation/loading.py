@@ -14,13 +14,8 @@ from dvw_assets.engines.protocol import PATIENCE_SECONDS, Engine, EngineSpec
 from dvw_assets.generation.checkpoint import Checkpoint
 from dvw_assets.study import Model
 
-# Compiling takes a minute or more at a width of 576, and four at 2,048. It saves up to a quarter of a step.
-_TOKENS_PER_WIDTH_TO_COMPILE = 200
-
-
-def repays_compiling(checkpoint: Checkpoint, most_tokens: int) -> bool:
-    """On a CPU. `most_tokens` is what the chains would come to if each reached its cap."""
-    return most_tokens >= _TOKENS_PER_WIDTH_TO_COMPILE * getattr(checkpoint.config, "hidden_size", 4096)
+# On a CPU, compiling SmolLM2-135M takes 50 s and saves about 0.1 ms a token. Both grow with the model.
+TOKENS_THAT_REPAY_COMPILING = 500_000
 
 
 def engine_spec(

@@ -14,7 +14,7 @@ from dvw_assets.errors import UserError
 from dvw_assets.generation import hosts
 from dvw_assets.generation.coordinator import Coordinator, EngineCrashError
 from dvw_assets.generation.engine_log import EngineLog
-from dvw_assets.generation.loading import engine_spec, place_replicas, repays_compiling
+from dvw_assets.generation.loading import TOKENS_THAT_REPAY_COMPILING, engine_spec, place_replicas
 from dvw_assets.generation.replica import Setup
 from dvw_assets.generation.tasks import ProblemTask
 from dvw_assets.grading import answer_kind
@@ -111,7 +111,7 @@ class ModelRuns:
     def _start(self, job: ModelJob, chains: int) -> tuple[Setup, hosts.Hosts]:
         options, study, trial_only = self._options, self._project.study, not chains
         spec = engine_spec(job.model, job.checkpoint, job.context_tokens, options.server, options.patience)
-        spec = replace(spec, long_run=repays_compiling(job.checkpoint, chains * study.caps[-1]))
+        spec = replace(spec, long_run=chains * study.caps[-1] >= TOKENS_THAT_REPAY_COMPILING)
         if options.dask:
             engine, where = options.engine, f"on the cluster at {options.dask}"
             self._hosts = self._hosts or self._hosting.enter_context(
