@@ -8,7 +8,7 @@ _MOST_KEPT_BYTES = 2**30
 
 
 def keep_freed_memory() -> None:
-    """glibc gives large blocks back at once, and faulting them in again took a tenth of a step.
+    """glibc gives large blocks back at once, and faulting them in again is a twentieth of a step.
 
     vLLM preloads tcmalloc for this, but only in processes that it starts. Call it after loading, whose
     passing copies of the weights should go back.
