@@ -3,6 +3,7 @@
 import shutil
 import sys
 from contextlib import contextmanager, suppress
+from itertools import count
 
 import dagster as dg
 import pytest
@@ -54,13 +55,25 @@ def eventually(page, path, text):
 
 
 def backfill_what_is_missing(page, study):
-    page.goto(f"/assets/{study}/raw_traces")
-    page.get_by_role("button", name="Materialize").first.click()
     dialog = page.get_by_role("dialog")
-    for dimension in range(2):  # a warning that it "may fail" would be here instead
-        dialog.get_by_role("button", name="All", exact=True).nth(dimension).click()
-    dialog.get_by_text("Backfill only failed and missing partitions").click()
-    dialog.get_by_role("button", name="Launch").click()
+    launch = dialog.get_by_role("button", name="Launch")
+
+    def select():
+        """On a busy machine the dialog can miss these clicks, which leaves nothing to launch."""
+        page.goto(f"/assets/{study}/raw_traces")
+        page.get_by_role("button", name="Materialize").first.click()
+        expect(launch).to_be_visible()
+        page.wait_for_timeout(next(pauses))
+        for dimension in range(2):  # a warning that it "may fail" would be here instead
+            dialog.get_by_role("button", name="All", exact=True).nth(dimension).click()
+        dialog.get_by_text("Backfill only failed and missing partitions").click()
+        with suppress(PlaywrightTimeoutError):
+            launch.click(timeout=5000, trial=True)
+            return True
+
+    pauses = count(0, 2000)
+    wait_until(select)
+    launch.click()
     expect(dialog).to_be_hidden()
 
 
